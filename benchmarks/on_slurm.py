@@ -32,7 +32,7 @@ if "SLURM_JOB_ID" in os.environ:
 
 
 def iter_rows(directory: Path) -> Iterator[Row]:
-    cluster = runpy.run_path(str(PROJECT / "tests/cluster.py"))
+    cluster = runpy.run_path(str(PROJECT / "tests/support/cluster.py"))
     (directory / "sitecustomize.py").write_text(_SITE_CUSTOMIZE)
     command = [sys.executable, "-m", "snakemake", "results/headlines.csv", *cluster["OPTIONS"]]
     with cluster["start_slurm"]() as prefix:

@@ -6,8 +6,8 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+from altruism.arrays import Array
 from altruism.parameters import Parameters
-from altruism.simulation.records import Array
 
 _SOURCE_DIRECTORY = Path(__file__).with_name("baselines")
 _BUILD_DIRECTORY = tempfile.TemporaryDirectory()

@@ -13,7 +13,10 @@ from altruism.digests import SIMULATION_SOURCES, compute_text_digest, get_simula
 from altruism.parameters import Parameters
 from altruism.store.model_version import RECORD_PATH
 
-GUARD_TESTS = ("tests/test_released_values.py", "tests/test_extension_values.py")
+GUARD_TESTS = (
+    "tests/simulation/test_released_values.py",
+    "tests/simulation/test_extension_values.py",
+)
 
 
 def main() -> None:

@@ -3,7 +3,7 @@ import signal
 import pytest
 from hypothesis import settings
 
-from study import Study
+from support.study import Study
 
 # A background job inherits an ignored SIGINT, and the tests of Ctrl-C would never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)

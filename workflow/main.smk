@@ -3,7 +3,7 @@ from pathlib import Path
 from snakemake.utils import min_version
 
 from altruism.execution.drawing_workers import reset_interactive_backend
-from altruism.pipeline.helpers import Pipeline
+from altruism.pipeline.rule_functions import Pipeline
 
 min_version("9.27")
 

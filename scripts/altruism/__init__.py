@@ -10,7 +10,7 @@
 
 # Snakemake imports this package at every start, so each name is loaded on first use.
 from altruism.errors import AltruismError
-lazy from altruism.api import (
+lazy from altruism.api.replicates import (
     build_graph,
     load,
     load_agents,
@@ -19,12 +19,12 @@ lazy from altruism.api import (
     simulate_agents,
     simulate_histories,
 )
+lazy from altruism.api.sweeps import load_sweep, run_sweep
 lazy from altruism.figures.plots import plot_heatmap, plot_histograms, plot_trajectories
 lazy from altruism.parameters import Parameters
 lazy from altruism.statistics.binning import assign_bins
 lazy from altruism.study.final_state import FinalState
-lazy from altruism.study.sweep import Sweep
-lazy from altruism.sweeps import load_sweep, run_sweep
+lazy from altruism.tables.sweep import Sweep
 
 __all__ = [
     "AltruismError",

@@ -42,7 +42,7 @@ def draw_scenario_figure(function, wildcards, inputs, outputs):
 def list_scenario_results(name, scenario):
     """The report shows a scenario's figures in this order."""
     producers = [rules.aggregate_scenario, rules.draw_histograms, rules.draw_measures]
-    if scenario.view.sensitivity:
+    if scenario.plot_spec.sensitivity:
         producers += [rules.analyze_sensitivity, rules.draw_sensitivity]
     if scenario.has_network:
         producers += [rules.aggregate_networks, rules.draw_networks]

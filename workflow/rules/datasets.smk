@@ -1,7 +1,7 @@
 # Laboratory data, and the model's distance from them.
 
 lazy from altruism.lab.summary import describe_dataset
-lazy from altruism.study.comparison import compare_with_dataset
+lazy from altruism.tables.comparison import compare_with_dataset
 
 
 rule describe_dataset:

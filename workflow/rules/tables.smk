@@ -1,8 +1,8 @@
 # From cell files to each scenario's tables, and the headlines.
 
-lazy from altruism.study.aggregation import aggregate_scenario
-lazy from altruism.study.headlines import collect_headlines
-lazy from altruism.study.sensitivity import analyze_sensitivity
+lazy from altruism.tables.aggregation import aggregate_scenario
+lazy from altruism.tables.headlines import collect_headlines
+lazy from altruism.tables.sensitivity import analyze_sensitivity
 
 
 rule aggregate_scenario:

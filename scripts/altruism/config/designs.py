@@ -10,10 +10,10 @@ import numpy as np
 lazy from SALib.sample import sobol
 lazy from scipy.stats import qmc
 
+from altruism.arrays import Array
 from altruism.config.ranges import Interval, SteppedInterval
 from altruism.config.settings import Sample, ScenarioSettings, Sensitivity, Settings
 from altruism.parameters import ParameterValue
-from altruism.simulation.records import Array
 
 Point = dict[str, ParameterValue]
 Varied = dict[str, Any]  # for each parameter, a list of values or a range

@@ -10,7 +10,7 @@ _BYTES_PER_ROW_GROUP = 10 * ROW_GROUP_BYTES
 def estimate_cpu_seconds(partition: Partition) -> float:
     """The time if every replicate stops at its first window, as most do."""
     overhead = _SECONDS_PER_FILE + _SECONDS_PER_REPLICATE * len(partition.replicates)
-    return overhead + partition.games * estimate_seconds_per_game(partition.cell.model)
+    return overhead + partition.game_count * estimate_seconds_per_game(partition.cell.model)
 
 
 def estimate_memory_bytes(partition: Partition) -> int:

@@ -7,8 +7,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
+from altruism.arrays import Records, concatenate_records
 from altruism.execution import cancellation
-from altruism.simulation.records import Records, concatenate_records
 from altruism.simulation.replicates import simulate_replicates
 from altruism.store.cells import Partition, split_range
 
@@ -34,7 +34,7 @@ def simulate_partitions(partitions: Iterable[Partition], threads: int) -> Genera
         for partition in partitions:
             cell = partition.cell
             for group in partition.groups:
-                game_count = Partition(cell, group).games
+                game_count = Partition(cell, group).game_count
                 task_count = min(threads, math.ceil(game_count / _MIN_TASK_GAME_COUNT))
                 pending_groups.append(
                     [

@@ -5,9 +5,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.container import BarContainer
 
+from altruism.arrays import Array
 from altruism.figures.labels import SHARE_LABEL
 from altruism.figures.style import ASPIRATION_COLOUR, DATA_COLOUR, DONATION_COLOUR
-from altruism.simulation.records import Array
 
 BAR_WIDTH = 0.45  # As a fraction of a bin, like the offsets below.
 # Column: (legend label, colour, offset of the bar's left edge).

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from altruism.figures.chart import Chart, create_figure
 from altruism.figures.labels import describe_sweep, format_cell
 from altruism.figures.style import get_figure_width, get_font_size, wrap_text
-from altruism.study.examples import select_example_cells
-from altruism.study.sweep import Sweep
+from altruism.tables.examples import select_example_cells
+from altruism.tables.sweep import Sweep
 
 MAX_CELL_PANELS = 12
 

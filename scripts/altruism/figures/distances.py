@@ -12,6 +12,7 @@ from matplotlib.colors import Normalize
 from matplotlib.container import Container
 from matplotlib.lines import Line2D
 
+from altruism.arrays import Array
 from altruism.figures.bars import draw_model_over_data
 from altruism.figures.chart import (
     Chart,
@@ -37,8 +38,7 @@ from altruism.figures.measures import (
     is_grid,
 )
 from altruism.figures.style import ASPIRATION_COLOUR, NEUTRAL_COLOUR, use_plain_text
-from altruism.simulation.records import Array
-from altruism.study.sweep import Sweep
+from altruism.tables.sweep import Sweep
 
 MAX_TREATMENTS = 24
 # With more treatments, each has only the total variation and its histogram.

@@ -22,7 +22,7 @@ from altruism.figures.style import (
     use_plain_text,
 )
 from altruism.figures.trajectories import Series, draw_series, set_linear_step_scale
-from altruism.study.sweep import Sweep
+from altruism.tables.sweep import Sweep
 
 _SCHEDULED = Series("mean_donation", "With events", DONATION_COLOUR, "solid")
 _UNSCHEDULED = Series("mean_donation", "Without events", ASPIRATION_COLOUR, "dashed")

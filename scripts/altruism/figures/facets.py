@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from altruism.arrays import Array
 from altruism.config.designs import Axis
 from altruism.figures.labels import format_cell, format_setting
 from altruism.parameters import ParameterValue
-from altruism.simulation.records import Array
-from altruism.study.sweep import Sweep, find_ignoring_rows, match_values
+from altruism.tables.sweep import Sweep, find_ignoring_rows, match_values
 
 MAX_FACETS = 36
 MAX_PANELS = 400

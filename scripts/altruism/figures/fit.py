@@ -14,6 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.typing import ColorType, LineStyleType
 
+from altruism.arrays import Array
 from altruism.config.figures import FigureSettings
 from altruism.figures.bars import draw_model_over_data
 from altruism.figures.chart import (
@@ -36,7 +37,6 @@ from altruism.figures.style import (
     wrap_text,
 )
 from altruism.fitting.weights import resample_indices
-from altruism.simulation.records import Array
 from altruism.store.tables import read_csv
 
 _MARGINAL_BIN_COUNT = 20

@@ -10,6 +10,7 @@ from matplotlib.collections import QuadMesh
 from matplotlib.colors import Normalize
 from matplotlib.ticker import MaxNLocator
 
+from altruism.arrays import Array
 from altruism.config.designs import Axis
 from altruism.figures.chart import (
     LINE_SPACING,
@@ -29,7 +30,6 @@ from altruism.figures.style import (
     measure_text_width,
     wrap_text,
 )
-from altruism.simulation.records import Array
 
 MAX_VECTOR_ELEMENTS = 2500  # More points or squares than this are rasterized in PDF and SVG.
 _MAX_ANNOTATED_CELLS = 400

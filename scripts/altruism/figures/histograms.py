@@ -15,7 +15,7 @@ from altruism.figures.facets import Facet, describe_coverage, list_row_indices
 from altruism.figures.labels import SHARE_LABEL, describe_sweep, format_cell, format_name
 from altruism.figures.panel_grid import PanelGrid, create_share_scale, round_up_limit
 from altruism.figures.style import use_plain_text
-from altruism.study.sweep import Sweep
+from altruism.tables.sweep import Sweep
 
 NOTE_DEFINITIONS = (
     "𝑑 is the mean donation, and 𝐺 the Gini coefficient of the ten bin frequencies of the "

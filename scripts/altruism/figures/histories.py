@@ -15,7 +15,7 @@ from altruism.figures.style import (
     use_plain_text,
 )
 from altruism.figures.trajectories import set_linear_step_scale, set_step_scale
-from altruism.study.sweep import Sweep
+from altruism.tables.sweep import Sweep
 
 MAX_HISTORY_CELLS = 4
 MAX_DRAWN_AGENTS = 30

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from altruism.parameters import DEFAULTS, ParameterValue
-from altruism.study.sweep import Sweep, find_ignoring_rows, list_parameter_columns
+from altruism.tables.sweep import Sweep, find_ignoring_rows, list_parameter_columns
 
 LEARNER_TYPE = "learner"
 SHARE_LABEL = "Share of the endowment"

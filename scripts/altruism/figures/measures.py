@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.lines import Line2D
 
+from altruism.arrays import Array
 from altruism.config.designs import Axis
 from altruism.figures.chart import (
     Chart,
@@ -42,8 +43,7 @@ from altruism.figures.style import (
     get_font_size,
     use_plain_text,
 )
-from altruism.simulation.records import Array
-from altruism.study.sweep import Sweep
+from altruism.tables.sweep import Sweep
 
 _COLOUR_BAR_WIDTH = 5  # With its labels, as a multiple of the font size.
 _PER_RUN_EXPLANATION = (

@@ -12,6 +12,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 from matplotlib.lines import Line2D
 
+from altruism.arrays import Array
 from altruism.figures.cell_panels import (
     MAX_CELL_PANELS,
     add_axis_columns,
@@ -37,8 +38,7 @@ from altruism.figures.style import (
     get_colour_map,
     use_plain_text,
 )
-from altruism.simulation.records import Array
-from altruism.study.sweep import Sweep
+from altruism.tables.sweep import Sweep
 
 MAX_DRAWN_NODES = 6000  # in all panels together
 MAX_DRAWN_EDGES = 20_000  # in each panel

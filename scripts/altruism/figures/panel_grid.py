@@ -12,6 +12,7 @@ import matplotlib
 import numpy as np
 from matplotlib.collections import LineCollection, PolyCollection
 
+from altruism.arrays import Array
 from altruism.figures.chart import LINE_SPACING, create_blank_figure, generate_panel_letters
 from altruism.figures.facets import NO_CELL, Facet
 from altruism.figures.labels import format_parameter_label, format_values
@@ -22,7 +23,6 @@ from altruism.figures.style import (
     measure_text_width,
     wrap_text,
 )
-from altruism.simulation.records import Array
 
 # In points.
 _FIGURE_PADDING = 6  # Constrained layout's padding on both sides together.

@@ -14,7 +14,7 @@ from altruism.figures.histograms import build_histogram_chart
 from altruism.figures.measures import build_measure_chart, list_measure_panels
 from altruism.figures.style import add_symbol_font, use_plain_text
 from altruism.figures.trajectories import build_trajectory_chart
-from altruism.study.sweep import Selection, Sweep, list_values
+from altruism.tables.sweep import Selection, Sweep, list_values
 
 MAX_PANELS_PER_AXIS = 25
 

@@ -11,8 +11,8 @@ from altruism.figures.chart import Chart, add_legend, add_panel_letters, create_
 from altruism.figures.histograms import NOTE_DEFINITIONS, format_notes
 from altruism.figures.labels import format_name, list_settings
 from altruism.figures.style import get_small_font_size, use_plain_text
-from altruism.study.headlines import is_interior, list_treatment_columns
-from altruism.study.sweep import match_values
+from altruism.tables.headlines import is_interior, list_treatment_columns
+from altruism.tables.sweep import match_values
 
 MAX_POOLED_PANELS = 36
 _MAX_TITLE_LENGTH = 45  # characters, apart from the noise and what differs within a scenario

@@ -17,7 +17,7 @@ from altruism.figures.style import (
     NEUTRAL_COLOUR,
     use_plain_text,
 )
-from altruism.study.sweep import Sweep
+from altruism.tables.sweep import Sweep
 
 # Column: (legend label, colour, offset from the parameter's tick).
 _INDICES = frozendict(

@@ -28,7 +28,7 @@ from altruism.figures.sensitivity import build_sensitivity_chart
 from altruism.figures.trajectories import build_trajectory_chart
 from altruism.store.tables import read_csv, read_frequencies
 from altruism.study.scenarios import ScenarioPlotSpec
-from altruism.study.sweep import Sweep, read_sweep
+from altruism.tables.sweep import Sweep, read_sweep
 
 Inputs = Mapping[str, Path]
 Outputs = Mapping[str, Sequence[Path]]

@@ -29,7 +29,7 @@ from altruism.figures.style import (
     measure_text_width,
     use_plain_text,
 )
-from altruism.study.sweep import Sweep
+from altruism.tables.sweep import Sweep
 
 BAND_ALPHA = 0.2
 STEP_LABEL = "Step (logarithmic scale)"

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
+from altruism.arrays import Array
 from altruism.config.designs import Varied, list_axis_values
 from altruism.config.ranges import Interval
 from altruism.fitting.inference import Inference
 from altruism.fitting.posterior import Row
 from altruism.fitting.search import read_state_histograms
 from altruism.lab.observations import Observations
-from altruism.simulation.records import Array
 from altruism.statistics.intervals import (
     compute_confidence_interval,
     compute_total_variation_interval,

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from altruism.arrays import Array
 from altruism.config.designs import Point, get_point
 from altruism.fitting.likelihood import compute_concentrations, compute_log_likelihood
 from altruism.fitting.posterior import Posterior
@@ -14,7 +15,6 @@ from altruism.fitting.predictive import PredictiveCheck, run_predictive_check
 from altruism.fitting.sampler import Sampler
 from altruism.fitting.schedule import SearchSchedule
 from altruism.lab.observations import Observations
-from altruism.simulation.records import Array
 from altruism.statistics.measures import PAPER_BINS, compute_total_variation
 from altruism.store.cells import Cell, Partition
 from altruism.study.fits import Fit

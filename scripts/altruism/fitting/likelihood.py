@@ -12,7 +12,7 @@ import math
 import numpy as np
 from scipy.special import gammaln
 
-from altruism.simulation.records import Array
+from altruism.arrays import Array
 
 VARIABLES = ("donation", "expectation")
 # Added to each bin of a cell's pooled replicates, so that no sample has probability zero.

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from altruism.arrays import Array
 from altruism.config.designs import Varied, list_axis_values
 from altruism.config.ranges import Interval
 from altruism.fitting.weights import (
@@ -14,7 +15,6 @@ from altruism.fitting.weights import (
     compute_effective_size,
     resample_indices,
 )
-from altruism.simulation.records import Array
 
 Row = dict[str, object]
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import rel_entr, softmax
 
+from altruism.arrays import Array
 from altruism.fitting.likelihood import compute_replicate_log_likelihoods
 from altruism.fitting.weights import resample_indices
-from altruism.simulation.records import Array
 
 SIGNIFICANCE_LEVEL = 0.05
 _DRAW_COUNT = 999

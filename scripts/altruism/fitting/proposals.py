@@ -11,8 +11,8 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import gammaln
 
+from altruism.arrays import Array
 from altruism.fitting.weights import compute_effective_size, resample_indices
-from altruism.simulation.records import Array
 
 _COMPONENT_COUNT = 32
 _DEGREES_OF_FREEDOM = 8  # Tails heavier than the prior's keep the weights bounded.

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from altruism.arrays import Array
 from altruism.fitting.best_cell import tabulate_best_cell
 from altruism.fitting.inference import HistogramReader, Inference
 from altruism.fitting.likelihood import VARIABLES
@@ -21,7 +22,6 @@ from altruism.fitting.posterior import (
 from altruism.fitting.predictive import SIGNIFICANCE_LEVEL, PredictiveCheck
 from altruism.fitting.search import read_state_histograms
 from altruism.lab.observations import Observations
-from altruism.simulation.records import Array
 from altruism.store.index import StoreIndex
 from altruism.store.tables import read_csv, write_csv
 

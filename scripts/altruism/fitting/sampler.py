@@ -9,11 +9,11 @@ import math
 import numpy as np
 from scipy.special import logsumexp, ndtr, ndtri, softmax
 
+from altruism.arrays import Array
 from altruism.config.designs import sample_sobol_points
 from altruism.fitting.proposals import Proposal, compute_prior_log_density
 from altruism.fitting.schedule import SearchSchedule
 from altruism.fitting.weights import compute_effective_size
-from altruism.simulation.records import Array
 
 # Exponents of the likelihood, from the posterior to the prior.
 _TEMPERING_EXPONENTS = np.append(np.geomspace(1, 1e-5, 40), 0)

@@ -4,13 +4,13 @@ import functools
 
 import numpy as np
 
+from altruism.arrays import Array, Records
 from altruism.errors import AltruismError
 from altruism.execution import cancellation
 from altruism.fitting.inference import Inference
 from altruism.lab.dataset import read_dataset
 from altruism.lab.labels import select_treatment
 from altruism.lab.observations import Observations
-from altruism.simulation.records import Array, Records
 from altruism.statistics.measures import compute_histograms
 from altruism.store.cell_files import read_records
 from altruism.store.cells import Partition

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
-from altruism.simulation.records import Array
+from altruism.arrays import Array
 
 
 def compute_effective_size(weights: Array) -> Array:

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from altruism.arrays import Array
 from altruism.errors import AltruismError
 from altruism.lab.numbers import ParsedNumbers, parse_numbers
-from altruism.lab.table import Table, reject_rows
-from altruism.simulation.records import Array
+from altruism.lab.readers.raw_table import Table, reject_rows
 
 MAX_DECISIONS = 100_000_000
 

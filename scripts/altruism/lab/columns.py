@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from altruism.config.datasets import DatasetSettings
 from altruism.errors import AltruismError
-from altruism.lab.table import Layout, Row, normalize_text
+from altruism.lab.readers.raw_table import Layout, Row, normalize_text
 
 _CONTEXT_COLUMN_COUNT = 3
 _QUALTRICS_DESCRIPTIONS = {("ResponseId", "Response ID"), ("StartDate", "Start Date")}

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from altruism.arrays import Array
 from altruism.config.datasets import DatasetSettings
 from altruism.errors import AltruismError
 from altruism.lab.amounts import NumberReader, compute_shares
@@ -18,7 +19,6 @@ from altruism.lab.columns import (
     list_rounds,
     parse_fixed_endowment,
 )
-from altruism.lab.files import read_table
 from altruism.lab.labels import (
     get_row_labels,
     identify_clusters,
@@ -27,9 +27,9 @@ from altruism.lab.labels import (
     select_treatment,
 )
 from altruism.lab.observations import Observations
+from altruism.lab.readers.files import read_table
+from altruism.lab.readers.raw_table import Table, reject_rows
 from altruism.lab.summary_rows import find_summary_rows, find_unlabelled_summary_rows
-from altruism.lab.table import Table, reject_rows
-from altruism.simulation.records import Array
 from altruism.statistics.sample import Sample, build_sample
 
 __all__ = ["read_dataset", "read_donation_distribution", "select_treatment"]

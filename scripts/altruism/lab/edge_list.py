@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from altruism.arrays import Array
 from altruism.errors import AltruismError
-from altruism.lab.files import read_table
 from altruism.lab.labels import MISSING_VALUES, factorize_text, normalize_labels
+from altruism.lab.readers.files import read_table
+from altruism.lab.readers.raw_table import Layout, Row, normalize_text, reject_rows
 from altruism.lab.summary_rows import TOTAL_PATTERN
-from altruism.lab.table import Layout, Row, normalize_text, reject_rows
-from altruism.simulation.records import Array
 
 _HEADERS = (
     ("source", "target"),

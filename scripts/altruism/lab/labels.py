@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import pandas as pd
 
+from altruism.arrays import Array
 from altruism.errors import AltruismError
-from altruism.lab.table import Table, normalize_text, reject_rows
-from altruism.simulation.records import Array
+from altruism.lab.readers.raw_table import Table, normalize_text, reject_rows
 
 MAX_TREATMENTS = 24
 MISSING_VALUES = ("", "na", "n/a", "#n/a", "nan", "<na>", "null", ".")

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from altruism.arrays import Array
 from altruism.lab.labels import MISSING_VALUES, factorize_text
-from altruism.simulation.records import Array
 
 _BLANKS = (*MISSING_VALUES, "none")
 # Full-width characters, the minus sign and no-break spaces.

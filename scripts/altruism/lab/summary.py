@@ -9,7 +9,7 @@ import pandas as pd
 from altruism.config.datasets import DatasetSettings
 from altruism.lab.dataset import read_dataset
 from altruism.lab.observations import Observations
-from altruism.lab.tables import COVARIANCE_COLUMNS
+from altruism.lab.summary_tables import COVARIANCE_COLUMNS
 from altruism.statistics.clusters import resample_histograms
 from altruism.statistics.contrasts import compute_contrasts
 from altruism.statistics.intervals import build_interval

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from altruism.arrays import Array
 from altruism.lab.labels import factorize_text, normalize_labels
-from altruism.simulation.records import Array
 
 _TOTAL_WORDS = (
     "(?:sub-?)?total(?:s|e|es)?|sum|summe|suma|somme|somma|soma|gesamt|insgesamt|totaal|count|"

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from altruism.arrays import Array
 from altruism.parameters import DEFAULT_REPLICATES, DEFAULTS
-from altruism.simulation.records import Array
 from altruism.store.tables import read_csv, read_frequencies
-from altruism.study.headlines import is_interior
+from altruism.tables.headlines import is_interior
 
 _GRID_AXES = ["learning_rate", "habituation"]
 _GRID_VALUES = [index / 10 for index in range(11)]

@@ -103,7 +103,9 @@ def describe_study(study: Study) -> StudyDescription:
         config_without_data=format_config(config_without_data) if config_without_data else None,
         config_paths=study.config_paths,
         scenarios={
-            name: ScenarioDesign(name, each.view.axes, each.view.sampled, each.cell_of_point)
+            name: ScenarioDesign(
+                name, each.plot_spec.axes, each.plot_spec.sampled, each.cell_of_point
+            )
             for name, each in study.scenarios.items()
         },
         free_parameters={name: list(fit.free) for name, fit in study.fits.items()},

@@ -10,6 +10,7 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
+from altruism.arrays import Array
 from altruism.figures.facets import select_evenly
 from altruism.figures.labels import (
     Measure,
@@ -18,11 +19,11 @@ from altruism.figures.labels import (
     format_values,
 )
 from altruism.figures.style import COLOUR_MAP
+from altruism.measures import TRAJECTORY_MEASURES
 from altruism.parameters import DEFAULTS, ParameterValue
 from altruism.report.description import ScenarioDesign
 from altruism.report.formatting import describe_cells, format_column, format_number
 from altruism.report.results import ScenarioResults, concatenate_column
-from altruism.simulation.records import TRAJECTORY_MEASURES, Array
 from altruism.store.tables import read_frequencies
 
 type Json = str | float | bool | Sequence[Json] | Mapping[str, Json] | None

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from altruism.figures.labels import SYMBOLS, format_setting, format_values
-from altruism.study.sweep import find_ignoring_rows
+from altruism.tables.sweep import find_ignoring_rows
 
 _DEFAULT_DECIMALS = 3
 _MISSING = "–"

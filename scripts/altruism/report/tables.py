@@ -21,7 +21,7 @@ from altruism.report.formatting import (
 )
 from altruism.report.results import ResultDirectory, ScenarioResults
 from altruism.statistics.measures import DISTANCES
-from altruism.study.headlines import list_treatment_columns
+from altruism.tables.headlines import list_treatment_columns
 
 _POOLED_AXES = {"learning_rate", "habituation"}
 _NAME_LABELS = {

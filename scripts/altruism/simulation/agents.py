@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from altruism.arrays import Array
 from altruism.errors import AltruismError
 from altruism.parameters import Parameters
 from altruism.simulation.kernel.population import AgentFields
 from altruism.simulation.kernel.rng import BLOCK_SIZE, draw_uniforms
 from altruism.simulation.model import Model
 from altruism.simulation.networks import Adjacency
-from altruism.simulation.records import Array
 from altruism.simulation.rules import BlockFunction
 from altruism.simulation.rules.compiler import compile_block_function
 from altruism.simulation.seeds import CellSeed, Stream

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from altruism.arrays import Array
 from altruism.errors import InterruptedRunError
 from altruism.parameters import MAX_STEPS, Parameters
 from altruism.simulation import protocol
@@ -29,7 +30,6 @@ from altruism.simulation.kernel.well_mixed import (
 )
 from altruism.simulation.model import Model
 from altruism.simulation.networks import build_graphs
-from altruism.simulation.records import Array
 from altruism.simulation.rules import BlockFunction, RuleProgram
 from altruism.simulation.rules.compiler import compile_block_function
 from altruism.simulation.seeds import CellSeed, Stream

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from altruism.arrays import Array
 from altruism.parameters import Parameters
 from altruism.simulation.agents import (
     LEARNER_TYPE_INDEX,
@@ -13,7 +14,6 @@ from altruism.simulation.agents import (
 from altruism.simulation.kernel.population import AgentFields
 from altruism.simulation.model import Model
 from altruism.simulation.networks import Adjacency
-from altruism.simulation.records import Array
 from altruism.simulation.rules import BlockFunction
 
 

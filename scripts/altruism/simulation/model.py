@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from altruism.arrays import Array
 from altruism.parameters import Parameters
-from altruism.simulation.records import Array
 from altruism.simulation.rules import Rule, load_rule
 
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 lazy import rustworkx
 
+from altruism.arrays import Array
 from altruism.errors import AltruismError
 from altruism.parameters import Parameters
 from altruism.simulation.model import Model
-from altruism.simulation.records import Array
 from altruism.simulation.seeds import CellSeed, Stream
 
 

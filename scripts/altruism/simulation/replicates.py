@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from altruism.arrays import Array, Records, concatenate_records
+from altruism.measures import TRAJECTORY_MEASURES
 from altruism.parameters import TypeCounts
 from altruism.simulation.batch import Batch, plan_phases
 from altruism.simulation.kernel.network import NetworkMatching
@@ -12,7 +14,6 @@ from altruism.simulation.kernel.population import AgentFields
 from altruism.simulation.model import Model
 from altruism.simulation.networks import compute_edge_correlation
 from altruism.simulation.protocol import TRACKED_FIELDS, TRACKING_FIELD
-from altruism.simulation.records import TRAJECTORY_MEASURES, Array, Records, concatenate_records
 from altruism.simulation.seeds import CellSeed
 
 BATCH_SIZE = 2**18  # agents and edges, summed over the replicates of a batch

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from altruism.simulation.records import Array
+from altruism.arrays import Array
 from altruism.statistics.sample import Sample
 
 _MAX_RESAMPLED_CLUSTERS = 1000

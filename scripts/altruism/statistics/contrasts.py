@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from altruism.simulation.records import Array
+from altruism.arrays import Array
 from altruism.statistics.intervals import (
     build_interval,
     combine_degrees_of_freedom,

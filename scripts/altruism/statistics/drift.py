@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
-from altruism.simulation.records import Array
+from altruism.arrays import Array
 from altruism.statistics.intervals import build_interval, compute_standard_error, get_critical_value
 from altruism.statistics.multiple_testing import adjust_benjamini_hochberg
 

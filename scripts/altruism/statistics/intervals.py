@@ -7,7 +7,7 @@ import math
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
-from altruism.simulation.records import Array
+from altruism.arrays import Array
 from altruism.statistics.measures import PAPER_BINS, compute_gini, compute_total_variation
 
 MAX_GINI_BINS = 1 - 1 / PAPER_BINS

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from altruism.simulation.records import Array, Records
+from altruism.arrays import Array, Records
 
 PAPER_BINS = 10
 # Learners who converge on 1/2 from below stall at 0.49999994, and a typed 0.3 is not 3/10.

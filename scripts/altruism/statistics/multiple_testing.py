@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from altruism.simulation.records import Array
+from altruism.arrays import Array
 
 
 def adjust_holm(p_values: Array) -> Array:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from altruism.simulation.records import Array
+from altruism.arrays import Array
 from altruism.statistics.intervals import (
     build_interval,
     compute_minimum_margin,

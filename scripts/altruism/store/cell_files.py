@@ -13,9 +13,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from altruism.arrays import Array, Records
 from altruism.errors import AltruismError
 from altruism.parameters import CORE_PARAMETER_NAMES, ParameterValue
-from altruism.simulation.records import Array, Records
 from altruism.store.cells import FORMAT_VERSION, Cell, Partition
 from altruism.store.inputs import write_atomically, write_inputs
 from altruism.store.provenance import get_library_versions

@@ -183,7 +183,7 @@ class Partition(NamedTuple):
         return f"{self.cell.stem}_r{first}-{last}_{compute_digest(key, first, last)}.parquet"
 
     @property
-    def games(self) -> int:
+    def game_count(self) -> int:
         """The number of games, if every replicate stops at its first window."""
         parameters = self.cell.parameters
         step_count = parameters.transient + parameters.window

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
+from altruism.arrays import Array
 from altruism.digests import compute_digest
 from altruism.errors import AltruismError
-from altruism.simulation.records import Array
 from altruism.simulation.rules import Rule, load_rule
 
 # Parquet readers skip a name that starts with an underscore or a dot.

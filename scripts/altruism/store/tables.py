@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from altruism.simulation.records import Array
+from altruism.arrays import Array
 
 Destination = Path | BinaryIO
 

@@ -1,1 +1,1 @@
-"""A study's definition, and the tables that are aggregated from its cells."""
+"""From the config to a study's scenarios, cells, datasets and fits."""

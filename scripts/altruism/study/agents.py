@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from altruism.arrays import Array, Records
 from altruism.errors import AltruismError
 from altruism.parameters import Parameters, ParameterValue
 from altruism.simulation.model import Model
 from altruism.simulation.networks import build_edges
-from altruism.simulation.records import Array, Records
 from altruism.store.cell_files import Header
 from altruism.store.inputs import EdgeList
 

@@ -195,9 +195,9 @@ def _check_cell_sizes(scenarios: Iterable[Scenario], fits: Iterable[Fit]) -> Ite
 
 
 def _check_panels(scenarios: Sequence[Scenario]) -> Iterator[str]:
-    if not scenarios or isinstance(panels := scenarios[0].view.panels, int):
+    if not scenarios or isinstance(panels := scenarios[0].plot_spec.panels, int):
         return
-    axes = [axis for scenario in scenarios for axis in scenario.view.axes]
+    axes = [axis for scenario in scenarios for axis in scenario.plot_spec.axes]
     for name, values in panels.items():
         swept = {value for axis in axes if axis.name == name for value in axis.values}
         if absent := [format_value(value) for value in values if value not in swept]:

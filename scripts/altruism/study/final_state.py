@@ -12,9 +12,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from altruism.arrays import Array, Records
 from altruism.errors import AltruismError
 from altruism.parameters import Parameters
-from altruism.simulation.records import Array, Records
 from altruism.store.cell_files import Header, build_header
 from altruism.store.cells import Cell, Partition
 from altruism.study.user_measures import UserMeasure

@@ -37,7 +37,7 @@ class Scenario:
     replicates: int
     bins: int
     cell_of_point: list[int]  # Several points can give one cell.
-    view: ScenarioPlotSpec = field(repr=False)
+    plot_spec: ScenarioPlotSpec = field(repr=False)
     measures: tuple[UserMeasure, ...] = ()
     specified_names: tuple[str, ...] = ()  # the non-core parameters that the config sets or varies
 

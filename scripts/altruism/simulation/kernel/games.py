@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from altruism.arrays import Array
 from altruism.simulation.kernel.emitter import (
     Index,
     Pointer,
@@ -28,7 +29,6 @@ from altruism.simulation.kernel.population import (
     emit_load_record,
 )
 from altruism.simulation.kernel.rng import emit_convert_words, emit_fill_words
-from altruism.simulation.records import Array
 from altruism.simulation.rules import BlockFunction
 from altruism.simulation.rules.codegen import emit_block_function, load_constants
 

@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from altruism.arrays import Array
 from altruism.simulation.kernel.bit_masks import (
     GROUP_SIZE,
     MASK_BIT_COUNT,
@@ -50,7 +51,6 @@ from altruism.simulation.kernel.rng import (
     emit_word_vectors,
 )
 from altruism.simulation.networks import Adjacency
-from altruism.simulation.records import Array
 
 # The flag of an unmatched agent. Its byte k is 2ᵏ, so a load gives a mask's bit k without a shift.
 _UNMATCHED = 0x08040201

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from altruism.arrays import Array
 from altruism.simulation.kernel.emitter import (
     Pointer,
     Value,
@@ -31,7 +32,6 @@ from altruism.simulation.kernel.jit import get_lane_count
 from altruism.simulation.kernel.population import PADDING_SLOT_COUNT, Record
 from altruism.simulation.kernel.rng import BLOCK_SIZE, emit_fill_words
 from altruism.simulation.networks import Adjacency
-from altruism.simulation.records import Array
 
 
 class NetworkBuffers[Buffer, Integer](NamedTuple):

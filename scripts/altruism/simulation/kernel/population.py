@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from altruism.arrays import Array
 from altruism.simulation.kernel.emitter import (
     Index,
     Pointer,
@@ -27,7 +28,6 @@ from altruism.simulation.kernel.emitter import (
     to_value,
 )
 from altruism.simulation.kernel.jit import allocate_aligned, get_lane_count
-from altruism.simulation.records import Array
 
 # For each field, an array of shape (replicates, agents). It has "aspiration", "donation", "type".
 type AgentFields = dict[str, Array]

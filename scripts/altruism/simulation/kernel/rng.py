@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from altruism.arrays import Array
 from altruism.simulation.kernel.emitter import (
     Index,
     Pointer,
@@ -20,7 +21,6 @@ from altruism.simulation.kernel.emitter import (
     split_vector,
 )
 from altruism.simulation.kernel.jit import allocate_aligned, call_compiled, get_lane_count
-from altruism.simulation.records import Array
 
 BLOCK_SIZE = 32  # 32-bit words
 GENERATOR_COUNT = BLOCK_SIZE // 2

@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from altruism.arrays import Array
 from altruism.simulation.kernel.emitter import (
     Index,
     Pointer,
@@ -44,7 +45,6 @@ from altruism.simulation.kernel.rng import (
     emit_multiply_words,
     emit_word_vectors,
 )
-from altruism.simulation.records import Array
 
 _MAX_BLOCKS_PER_CHUNK = 16
 _LOCKSTEP_ROW_COUNT = 256

@@ -1,0 +1,1 @@
+"""From a scenario's cells to its tables: aggregation, headlines, comparisons and `Sweep`."""

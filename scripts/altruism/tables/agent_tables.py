@@ -1,0 +1,114 @@
+"""A scenario's tables of degrees, network snapshots and tracked agents."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from altruism.arrays import Array, Records
+from altruism.execution import cancellation
+from altruism.statistics.intervals import compute_confidence_interval
+from altruism.store.cell_files import build_header, read_records
+from altruism.store.cells import Partition
+from altruism.store.index import StoreIndex
+from altruism.store.tables import ParquetTableWriter, write_csv
+from altruism.study.agents import (
+    build_agent_table,
+    build_edge_table,
+    build_history_table,
+    rebuild_edges,
+)
+from altruism.study.scenarios import Scenario
+from altruism.tables.examples import select_example_cells
+
+MAX_SNAPSHOT_CELLS, MAX_SNAPSHOT_AGENTS, MAX_SNAPSHOT_EDGES = 12, 5000, 100_000
+_NODE_COLUMNS = ["cell", "agent", "type", "degree", "aspiration", "donation"]
+_DEGREE_COLUMNS = ["cell", "degree", "agent_count", "replicates"]
+_DEGREE_COLUMNS += ["mean_donation", "mean_donation_low", "mean_donation_high"]
+
+
+def _read_partition(
+    store: StoreIndex, partition: Partition, *excluded_prefixes: str
+) -> Iterator[Records]:
+    for path, replicates in store.find_files(partition):
+        for records in read_records(path, replicates, excluded_prefixes):
+            cancellation.raise_if_cancelled()
+            yield records
+
+
+def summarize_degrees(row_groups: Iterable[Records]) -> Iterator[dict[str, float]]:
+    """For each degree, the mean over replicates of the mean donation of its learners."""
+    parts: list[Array] = []
+    for records in row_groups:
+        is_learner = records["agent_type"] == 0
+        degrees, replicate_count = records["agent_degree"][is_learner], len(is_learner)
+        keys = degrees * np.int64(replicate_count) + np.nonzero(is_learner)[0]
+        counts = np.bincount(keys)
+        (present,) = np.nonzero(counts)
+        means = np.bincount(keys, records["donations"][is_learner])[present] / counts[present]
+        parts.append(np.stack([present // replicate_count, counts[present], means]))
+    degrees, counts, means = np.concatenate(parts, axis=1)
+    for degree in np.unique(degrees):
+        is_selected = degrees == degree
+        yield {
+            "degree": int(degree),
+            "agent_count": int(counts[is_selected].sum()),
+            "replicates": int(is_selected.sum()),
+            **compute_confidence_interval("mean_donation", means[is_selected]),
+        }
+
+
+def aggregate_networks(
+    scenario: Scenario,
+    store: StoreIndex,
+    degrees: Path,
+    snapshot_nodes: Path,
+    snapshot_edges: Path,
+) -> None:
+    """Write the mean donation by degree, and the first replicate of a few small networks."""
+    partitions = {k: p for k, p in enumerate(scenario.partitions) if p.cell.model.has_network}
+    rows = [
+        {"cell": index, **row}
+        for index, partition in partitions.items()
+        for row in summarize_degrees(
+            _read_partition(store, partition, "aspirations", "tracked_", "trajectory_")
+        )
+    ]
+    write_csv(pd.DataFrame(rows, columns=_DEGREE_COLUMNS), degrees)
+
+    node_tables, edge_tables = [], []
+    for index in _select_snapshot_cells(partitions):
+        partition = Partition(scenario.cells[index], range(1))
+        header, (records,) = build_header(partition), _read_partition(store, partition)
+        nodes = build_agent_table(header, records).assign(cell=index).astype({"type": str})
+        node_tables.append(nodes[_NODE_COLUMNS])
+        edges = rebuild_edges(header, records, partition.cell.inputs.edge_list)
+        edge_tables.append(build_edge_table(edges).assign(cell=index))
+    for tables, columns, path in (
+        (node_tables, _NODE_COLUMNS, snapshot_nodes),
+        (edge_tables, ["cell", "source", "target"], snapshot_edges),
+    ):
+        table = pd.concat(tables)[columns] if tables else pd.DataFrame(columns=columns)
+        table.to_parquet(path, index=False, compression="zstd")
+
+
+def _select_snapshot_cells(partitions: dict[int, Partition]) -> list[int]:
+    rows = {
+        index: vars(cell.parameters)
+        for index, (cell, _) in partitions.items()
+        if cell.parameters.agents <= MAX_SNAPSHOT_AGENTS and cell.edge_count <= MAX_SNAPSHOT_EDGES
+    }
+    return select_example_cells(pd.DataFrame.from_dict(rows, orient="index"), MAX_SNAPSHOT_CELLS)
+
+
+def aggregate_histories(scenario: Scenario, store: StoreIndex, histories: Path) -> None:
+    """Write the recorded states of all tracked agents."""
+    with ParquetTableWriter(histories) as writer:
+        for index, partition in enumerate(scenario.partitions):
+            if not partition.cell.parameters.tracked_agent_count:
+                continue
+            header = build_header(partition)
+            for records in _read_partition(store, partition, "aspirations", "donations", "agent_"):
+                table = build_history_table(header, records)
+                writer.append({"cell": index}, {name: table[name].to_numpy() for name in table})

@@ -1,0 +1,231 @@
+"""A user's dataset in the workflow, fits to it, and their figures."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import altruism
+from altruism.errors import AltruismError
+from altruism.figures import fit as fit_figures
+from altruism.fitting.search import read_treatments
+from altruism.statistics.measures import compute_histograms
+from altruism.store.tables import read_csv
+from altruism.study.definition import read_study
+from support.figure_checks import assert_legible, build_styled
+from support.study import Study, parse_job_counts
+
+MODEL = {"agents": 500, "transient": 40, "window": 10, "max_steps": 50, "noise_rule": "additive"}
+# By treatment. A label is text, even if it looks like a number or a formula.
+TRUTH = {
+    "01": {"noise": 0.1, "egalitarian_share": 0.2},
+    "=high": {"noise": 0.3, "egalitarian_share": 0.2},
+}
+FREE = {"noise": [0, 0.6], "egalitarian_share": [0, 0.5]}
+FITS = {
+    "both": {"dataset": "lab", "free": FREE, "budget": 160, "replicates": 6},
+    "learners": {
+        "dataset": "lab",
+        "treatment": "01",
+        "free": {
+            "noise": {"from": 0.01, "to": 1, "scale": "log"},
+            "noise_rule": ["additive", "lapse"],
+            "window": [2, 10],
+        },
+        "budget": 24,
+        "fresh_replicates": 2,
+    },
+}
+DATASET = {"path": "lab.csv", "donation": "gave", "endowment": 100, "by": "arm"}
+RANKING = "results/fit_ranking.csv"
+
+
+def create_study(directory, **changes):
+    study, parts = Study(directory), []
+    for treatment, truth in TRUTH.items():
+        donations = altruism.simulate(**MODEL, **truth, replicates=1, seed=5)["donations"][0]
+        parts.append(pd.DataFrame({"arm": treatment, "gave": 100 * donations}))
+    pd.concat(parts).to_csv(directory / "lab.csv", index=False, float_format="%.4f")
+    config = {"model": MODEL, "scenarios": {}, "datasets": {"lab": DATASET}, "fits": FITS}
+    return study.configure(**config | changes)
+
+
+def read_fit_table(study, name, fit="both"):
+    return read_csv(study.results / "fits" / fit / f"{name}.csv")
+
+
+def read_figure_tables(study, fit):
+    names = fit_figures.FitTables._fields
+    return fit_figures.FitTables(*(read_fit_table(study, name, fit) for name in names))
+
+
+def compute_distance(study, best, replicates):
+    """The total variation between these replicates of the cell `best` and the first treatment."""
+    parameters = best[[*MODEL, *FREE]]
+    donations = altruism.simulate(**parameters, replicates=replicates.stop)["donations"]
+    model = compute_histograms(np.stack(donations[replicates.start :])).mean(axis=0)
+    data = read_csv(study.results / "datasets/lab/histogram.csv")["frequency"][:10]
+    return np.abs(model - data).sum() / 2
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    study = create_study(tmp_path_factory.mktemp("fit"))
+    study.run(RANKING)
+    return study
+
+
+def test_each_treatment_has_a_posterior_around_its_true_parameters(finished):
+    posterior = read_fit_table(finished, "posterior")
+    assert list(zip(posterior["treatment"], posterior["parameter"], strict=True)) == [
+        (treatment, name) for treatment in TRUTH for name in FREE
+    ]
+    for row in posterior.itertuples():
+        # The width is about four standard deviations. test_fit_coverage.py tests the coverage.
+        assert abs(row.median - TRUTH[row.treatment][row.parameter]) < row.high - row.low
+        assert row.low < row.median < row.high
+        assert [row.prior_low, row.prior_high] == FREE[row.parameter]
+    assert (posterior.query("parameter == 'noise'")["width_ratio"] < 0.5).all()
+    assert not read_fit_table(finished, "check")["rejected"].any()
+    weights = read_fit_table(finished, "samples").groupby("treatment")["weight"].sum()
+    assert weights.tolist() == pytest.approx([1, 1])
+
+
+def test_differences_show_the_parameter_that_the_treatment_changed(finished):
+    noise, share = read_fit_table(finished, "differences").itertuples()
+    assert (noise.treatment, noise.reference, noise.parameter) == ("=high", "01", "noise")
+    assert noise.low > 0 and noise.median == pytest.approx(0.2, abs=0.06)
+    assert share.low < 0 < share.high
+    assert read_fit_table(finished, "differences", "learners").empty
+
+
+def test_fits_to_one_treatment_are_ranked(finished):
+    ranking = read_csv(finished.directory / RANKING)
+    assert ranking[["treatment", "rank", "fit", "rejected"]].to_numpy().tolist() == [
+        ["01", 1, "both", False],
+        ["01", 2, "learners", True],
+        ["=high", 1, "both", False],
+    ]
+    first, second, _ = ranking["log_evidence"]
+    assert ranking["log_bayes_factor"].tolist() == pytest.approx([0, second - first, 0])
+
+
+def test_the_best_distance_comes_from_fresh_replicates(finished):
+    best = read_fit_table(finished, "best").iloc[0]
+    assert best["total_variation"] == pytest.approx(compute_distance(finished, best, range(6, 106)))
+    assert best["total_variation"] < 0.08
+    # The replicates alone would give a margin of about 0.003.
+    assert best["total_variation_high"] > best["total_variation"] + 0.02
+    assert best["fixed_share"] == best["egalitarians"] / 500
+    assert best["total_variation_without_fixed"] > 0.15
+    fitted = read_fit_table(finished, "distances").query("fitted")
+    assert fitted["treatment"].tolist() == fitted["fitted_treatment"].tolist() == list(TRUTH)
+    assert fitted["total_variation"].iloc[0] == pytest.approx(best["total_variation"])
+
+
+def test_a_fit_resumes_with_the_same_result_and_follows_its_data(finished, tmp_path):
+    study = create_study(tmp_path)
+    shutil.copytree(finished.results / "cells", study.results / "cells")
+    cell_files = read_fit_table(finished, "cells")["file"].tolist()
+    other_files = read_fit_table(finished, "cells", "learners")["file"].tolist()
+    assert {*cell_files, *other_files} == study.list_cell_files().keys()
+    for name in cell_files[100:]:  # As after a crash.
+        (study.results / name).unlink()
+    assert study.list_new_cells(RANKING, cores=1) == sorted(cell_files[100:])
+    for path in finished.results.glob("fits/*/*.csv"):
+        assert (study.results / path.relative_to(finished.results)).read_text() == path.read_text()
+
+    with (study.directory / "lab.csv").open("a") as stream:
+        stream.write("01,95\n" * 500)
+    assert study.list_new_cells("results/fits/learners/best.csv")
+    assert read_fit_table(study, "cells", "learners")["file"].tolist()[:8] == other_files[:8]
+    assert read_fit_table(study, "histogram", "learners")["data"][9] == pytest.approx(0.5)
+    best = read_fit_table(study, "best", "learners").iloc[0]
+    assert best["total_variation"] == pytest.approx(compute_distance(study, best, range(8, 10)))
+
+
+def test_a_treatment_that_the_dataset_lacks_is_an_error(tmp_path):
+    fit = {"dataset": "lab", "treatment": "low", "free": FREE}
+    study = create_study(tmp_path, fits={"own": fit})
+    with pytest.raises(AltruismError, match=r"fits\.own\.treatment: .*`low`.*01, =high"):
+        read_treatments(read_study([study.config], {}).fits["own"])
+    create_study(tmp_path, fits={"own": fit | {"dataset": "engel"}})
+    with pytest.raises(AltruismError, match="`engel` has no `by` column"):
+        read_study([study.config], {})
+
+
+@pytest.mark.parametrize("fit", FITS)
+@pytest.mark.parametrize("name", fit_figures.CHART_BUILDERS)
+def test_figures_are_legible(finished, fit, name):
+    assert_legible(
+        build_styled(fit_figures.CHART_BUILDERS[name], read_figure_tables(finished, fit))
+    )
+
+
+def test_figures_draw_their_tables(finished):
+    tables = read_figure_tables(finished, "both")
+    predictive, histogram, samples = (
+        table.query("treatment == '=high'")
+        for table in (tables.predictive, tables.histogram, tables.samples)
+    )
+
+    chart = fit_figures.build_predictive_chart(tables)
+    bars, (medians, _, (intervals,)) = chart.figure.axes[1].containers
+    assert chart.caption.startswith("01: The predictive check is inconclusive")
+    assert bars.datavalues.tolist() == predictive["data"].tolist()
+    assert medians.get_ydata().tolist() == predictive["median"].tolist()
+    ends = np.array(intervals.get_segments())[:, :, 1]
+    assert ends == pytest.approx(predictive[["low", "high"]].to_numpy())
+
+    containers = fit_figures.build_histogram_chart(tables).figure.axes[1].containers
+    expected = histogram[["data", "model", "fixed_agents"]].to_numpy().T
+    assert [each.datavalues.tolist() for each in containers] == expected.tolist()
+
+    ax = fit_figures.build_posterior_chart(tables).figure.axes[0]
+    prior, _, posterior = (patch.get_data() for patch in ax.patches)
+    assert ax.get_xlabel().startswith("Noise")
+    assert prior.values == pytest.approx(0.05) and prior.edges[[0, -1]].tolist() == [0, 0.6]
+    assert posterior.values[:10].sum() == pytest.approx(
+        samples.query("noise < 0.3")["weight"].sum()
+    )
+
+    (ax,) = fit_figures.build_pairs_chart(tables).figure.axes
+    mean = samples["weight"] @ samples[["noise", "egalitarian_share"]]
+    assert ax.lines[1].get_xydata().mean(axis=0) == pytest.approx(mean.to_numpy(), abs=0.003)
+    assert ax.get_xlim()[1] >= 0.6 and ax.get_ylabel() == "Egalitarian share"
+
+
+def test_editing_a_file_reruns_only_what_depends_on_it(study):
+    data = study.directory / "lab.csv"
+    data.write_text("arm,role,gave\n=a,1,3\n=a,2,\nb,1,5\nb,1,\n")
+    lab = {
+        "path": "lab.csv",
+        "donation": "gave",
+        "endowment": 10,
+        "where": {"role": 1},
+        "by": "arm",
+    }
+    targets = [f"results/comparisons/noisy/{name}/distances.csv" for name in ("lab", "engel")]
+    study.configure(datasets={"lab": lab}).run(*targets)
+    summary = study.read_table("datasets/lab/summary.csv")
+    assert summary[["treatment", "n", "mean_donation", "left_out"]].to_numpy().tolist() == [
+        ["'=a", 1, 0.3, 2],
+        ["b", 1, 0.5, 2],
+    ]
+    assert len(study.read_table("comparisons/noisy/lab/distances.csv")) == 8
+
+    data.write_text("arm,role,gave\nb,1,1\nb,1,2\n")
+    assert parse_job_counts(study.run(*targets)) == {
+        "describe_dataset": 1,
+        "compare_with_dataset": 1,
+        "total": 2,
+    }
+    assert study.read_table("datasets/lab/histogram.csv")["frequency"][:4].tolist() == [
+        0,
+        0.5,
+        0.5,
+        0,
+    ]
+    data.write_text("arm,role,gave\nb,1,11\n")
+    assert "row 2 (11) is above the endowment" in study.run(*targets, fails=True)

@@ -1,0 +1,503 @@
+"""Laboratory files as users save them."""
+
+import re
+import zipfile
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pyreadstat
+import pytest
+import rdata
+from pydantic import ValidationError
+
+from altruism.config.datasets import DatasetSettings
+from altruism.errors import AltruismError
+from altruism.lab.dataset import read_dataset, read_donation_distribution, select_treatment
+
+CASES = Path(__file__).parents[1] / "data" / "lab_cases"
+ROWS = [
+    ["name", "player.role", "player.gave", "pie"],
+    ["José", 1, 90, 300],
+    ["Zoë", 2, None, 300],
+    ["Ann", 1, 2.5, 10],
+    ["Bo, Jr", 1, None, 10],
+    ["Cy", 1, 0, 10],
+    ["Di", 1, 3, 10],
+]
+FRAME = pd.DataFrame(ROWS[1:], columns=ROWS[0])
+CLEAN = FRAME.to_csv(index=False)
+SETTINGS = {"donation": "player.gave", "endowment": "pie", "where": {"player.role": 1}}
+
+
+def read_file(path, content=None, **settings):
+    if content is not None:
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return read_dataset("lab", DatasetSettings(path=str(path), **settings))
+
+
+def list_shares(data):
+    return np.repeat(data.shares, np.rint(data.weights * data.n).astype(int)).tolist()
+
+
+def check_file(path, content=None, **settings):
+    data = read_file(path, content, **SETTINGS | settings)[""]
+    assert list_shares(data) == pytest.approx([0, 0.25, 0.3, 0.3])
+    assert data.histogram[:4].tolist() == [0.25, 0, 0.25, 0.5]
+    assert (data.left_out_by_where, data.left_out_blank) == (1, 1)
+
+
+FORMS = {
+    "clean": CLEAN,
+    "bom and crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "latin-1": CLEAN.encode("latin-1"),
+    "utf-16 tabs": FRAME.to_csv(index=False, sep="\t").encode("utf-16"),
+    "semicolons and decimal commas": FRAME.to_csv(index=False, sep=";", decimal=","),
+    "quoted decimal commas": FRAME.to_csv(index=False, decimal=","),
+    "excel's hint": "sep=;\n" + FRAME.to_csv(index=False, sep=";"),
+    "NA": FRAME.to_csv(index=False, na_rep="NA"),
+    "all quoted": FRAME.to_csv(index=False, quoting=1),
+    "title": "Session 3, Madrid\n\n" + CLEAN,
+    "blank rows": CLEAN.replace("Ann", "\n,,,\nAnn") + "\n\n",
+    "case and spaces": CLEAN.replace("player.gave,pie", " Player.Gave , PIE\u00a0").replace(
+        ",2.5", ", 2.5 "
+    ),
+    "repeated names": pd.concat([FRAME, FRAME["name"]], axis=1).to_csv(),
+    "full-width digits": CLEAN.replace("2.5", "２．５"),
+    "float roles": CLEAN.replace(",1,", ",1.0,"),
+    "thousands": CLEAN.replace("90.0,300", '900,"3,000"'),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_text_files(tmp_path, form):
+    check_file(tmp_path / "lab.csv", FORMS[form])
+
+
+def test_workbooks(tmp_path):
+    book, path = openpyxl.Workbook(), tmp_path / "lab.xlsx"
+    for name, rows in (
+        ("One", [["Title"], [], *ROWS[:3]]),
+        ("Two", [ROWS[0], [], *ROWS[3:]]),
+        ("All", ROWS),
+    ):
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    check_file(path, sheet="all")
+    check_file(path, sheet=["One", "Two"])
+    with pytest.raises(AltruismError, match=r"set `sheet` .* One, Two, All"):
+        check_file(path)
+    with pytest.raises(AltruismError, match=r"sheet One row 4 \(90"):
+        check_file(path, sheet="One", endowment=50)
+
+
+def test_boolean_cell_is_rejected_with_its_row_number(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["C3"], book.active["C4"], book.active["C5"] = "gave", 1, True
+    book.save(tmp_path / "lab.xlsx")
+    with pytest.raises(AltruismError, match=r"row 5 \(True\) is not"):
+        read_file(tmp_path / "lab.xlsx", donation="gave", endowment=10)
+
+
+def test_formula_errors_are_read_as_in_csv(tmp_path):
+    book, path = openpyxl.Workbook(), tmp_path / "lab.xlsx"
+    for row in (["gave", "other"], [3, "#REF!"], ["#N/A", 1], [5, 1]):
+        book.active.append(row)
+    book.save(path)
+    data = read_file(path, donation="gave", endowment=10)[""]
+    assert (list_shares(data), data.left_out_blank) == ([0.3, 0.5], 1)
+    book.active["A4"] = "#DIV/0!"
+    book.save(path)
+    with pytest.raises(AltruismError, match=r"row 4 \(#DIV/0!\) is not a number"):
+        read_file(path, donation="gave", endowment=10)
+
+
+def test_nested_column_is_rejected(tmp_path):
+    pd.DataFrame({"gave": [[1, 2], [3]]}).to_parquet(tmp_path / "lab.parquet")
+    with pytest.raises(AltruismError, match="`gave` holds lists"):
+        read_file(tmp_path / "lab.parquet", donation="gave", endowment=10)
+
+
+def test_parquet_and_stata(tmp_path):
+    FRAME.to_parquet(tmp_path / "lab.parquet")
+    check_file(tmp_path / "lab.parquet")
+    stata = FRAME.set_axis(["name", "role", "gave", "pie"], axis=1).astype({"gave": "float32"})
+    labels = {"role": {1: "Dictator", 2: "Recipient"}}
+    stata.to_stata(tmp_path / "lab.dta", value_labels=labels, version=118)
+    for role in (1, "dictator"):
+        check_file(tmp_path / "lab.dta", donation="gave", where={"role": role})
+
+
+def test_stored_numbers_are_taken_as_typed(tmp_path):
+    pd.DataFrame({"gave": np.float32([1.125, 1.2])}).to_stata(tmp_path / "lab.dta")
+    assert list_shares(read_file(tmp_path / "lab.dta", donation="gave", endowment=1.2)[""]) == [
+        0.9375,
+        1,
+    ]
+
+
+def test_amounts_kept_and_treatments(tmp_path):
+    content = (
+        "arm,kept\nDouble blind,10\n=A1,7\ndouble blind ,9\nDouble blind.,10\nDouble blind,10\n"
+        "None,5\n"
+    )
+    data = read_file(tmp_path / "lab.csv", content, kept="kept", endowment=10, by="arm")
+    assert {name: list_shares(rows) for name, rows in data.items()} == {
+        "=A1": [0.3],
+        "Double blind": [0, 0, 0, 0.1],
+        "None": [0.5],
+    }
+
+
+@pytest.mark.parametrize(
+    ("content", "settings", "expected"),
+    [
+        ("gave\n1,5\n3\n", {"decimal": ","}, [1.5, 3]),
+        ("id;gave\n1;1.500\n", {"decimal": ","}, [1500]),
+        ("id;gave\n1;1.500\n2;2,5\n", {}, [2.5, 1500]),
+        ("id;gave\n1;1,500\n2;2,5\n", {}, [1.5, 2.5]),
+        ("id,gave\n1,1.500\n", {}, [1.5]),
+        ("id;gave\n1;1 500\n2;1e3\n", {}, [1000, 1500]),
+    ],
+)
+def test_decimal_marks(tmp_path, content, settings, expected):
+    data = read_file(tmp_path / "lab.csv", content, donation="gave", endowment=2000, **settings)[""]
+    assert list_shares(data) == pytest.approx(np.divide(expected, 2000))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("gave,pie\n1,10\n\n-1,10\n-2,10\n", "`gave` in row 4 (-1), row 5 (-2) is below zero"),
+        ("gave,pie\n11,10\n", "row 2 (11) is above the endowment"),
+        ("gave,pie\n1,10\n0,0\n", "`pie` in row 3 (0) is no endowment"),
+        ("gave,pie\n1,\n2,10\n", "`pie` in row 2 (blank) is missing"),
+        ("gave,pie\n1,10\nhalf,10\ninf,10\n", "row 3 (half), row 4 (inf) is not a number"),
+        ("gave;pie\n1,500;2000\n", "row 2 (1,500) could be decimals or thousands"),
+        ("gave,pie\n1,10\n2,10\n3,10\n2,5,10\n", "row 5 has 3 fields"),
+        ('gave,pie,note\n1,10,"open\n2,10,x\n', "quotation mark in row 2"),
+        ("Title\ngiven,pie\n1,10\n", "no column `gave`. The columns are: given, pie"),
+        ("gave,gave,pie\n1,2,10\n", "2 columns are called `gave`"),
+        ("gave,pie\nNA,10\n", "no donation is left"),
+        ("gave,pie\n", "no rows below the header"),
+        ("gave,pie\n1,10\n2,10\n0,10\n3,30\n", "row 5 (3) is the sum, average or count"),
+        ("id,gave,pie\n1,1,10\n2,5,10\n3,0,10\n,2,10\n", "row 5 (2) is the sum, average"),
+        ("id,gave,pie\nAl,1,10\nBo,5,10\nCy,0,10\nMean,4,10\n", "row 5 (4) is labelled as a"),
+        ("note,gave,pie\nok,1,10\nok,3,10\naverage,2,10\nok,5,10\n", "row 4 (2) is labelled as a"),
+        ("gave,pie\n1,10\n2,10\n3,10\nall,10\n", "row 5 (all) is not a number"),
+        ("gave,pie\n$1,$10\n£2,$10\n", "row 3 (£2) is not in the endowment's currency"),
+        ("gave,pie\n10%,10\n2,10\n", "row 3 (2) has no percent sign"),
+        ("gave,pie\n-$1,10\n", "row 2 (-$1) is below zero"),
+        ('note,gave,pie\n"a,1,10\nb,2,10\nc",3,10\n', "quotation mark in row 2"),
+        ("", "no column `gave`"),
+    ],
+)
+def test_errors_name_their_rows(tmp_path, content, message):
+    with pytest.raises(AltruismError) as error:
+        read_file(tmp_path / "lab.csv", content, donation="gave", endowment="pie")
+    assert message in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "message"),
+    [("xls", "z-Tree.*export"), *((x, "cannot be read") for x in ("dta", "parquet", "sav", "rds"))],
+)
+def test_content_does_not_match_extension(tmp_path, suffix, message):
+    with pytest.raises(AltruismError, match=message):
+        check_file(
+            tmp_path / f"lab.{suffix}", "170101\t1\tglobals\tPeriod\n170101\t1\tsubjects\tGave\n"
+        )
+
+
+def test_filter_without_match_lists_values(tmp_path):
+    with pytest.raises(
+        AltruismError, match=r"no row has `player\.role` = 3\. Its values include: 1, 2"
+    ):
+        check_file(tmp_path / "lab.csv", CLEAN, where={"player.role": 3})
+
+
+def read_tens(path, content=None, **settings):
+    return read_file(path, content, **{"donation": "gave", "endowment": 10} | settings)
+
+
+def save_workbook(path, rows, merged=(), formats=None):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    for cell_range in merged:
+        book.active.merge_cells(cell_range)
+    for coordinate, number_format in (formats or {}).items():
+        book.active[coordinate].number_format = number_format
+    book.save(path)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "expected"),
+    [
+        ("total_fixed.csv", {}, {"": (6, 0.1)}),
+        ("average_row.csv", {}, {"": (4, 0.2)}),
+        ("merged.xlsx", {"where": {"arm": "A"}}, {"": (3, 0.4)}),
+        ("pct.xlsx", {"endowment": 100}, {"": (4, 0.3)}),
+        ("pct.xlsx", {"endowment": 1}, {"": (4, 0.3)}),
+        ("numeric_labels.csv", {"by": "arm"}, {"1.1": (2, 0.1), "1.10": (2, 0.9)}),
+        ("numeric_labels.csv", {"where": {"arm": "1.10"}}, {"": (2, 0.9)}),
+        ("counts.csv", {"count_column": "count"}, {"": (65, 12.5 / 65)}),
+        ("qualtrics.csv", {"donation": "Q5"}, {"": (4, 0.3)}),
+        ("semicolons_in_field.csv", {}, {"": (40, 0.3)}),
+        ("multiline.csv", {}, {"": (4, 0.3)}),
+        ("quote_start.tsv", {}, {"": (4, 0.3)}),
+        ("copy{old}.csv", {}, {"": (4, 0.3)}),
+        ("small.sav", {}, {"": (4, 0.3)}),
+        ("small.rds", {}, {"": (4, 0.3)}),
+        ("currency.csv", {}, {"": (4, 0.3)}),
+        ("percent.csv", {"endowment": 100}, {"": (4, 0.3)}),
+        ("euro_cp1252.csv", {"by": "arm"}, {"5€": (2, 0.3), "10€": (2, 0.3)}),
+        ("repeated_labels.dta", {"by": "arm"}, {"control": (1, 0.2), "treated": (3, 1 / 3)}),
+    ],
+)
+def test_sample_files(name, settings, expected):
+    actual = {key: (x.n, x.mean) for key, x in read_tens(CASES / name, **settings).items()}
+    assert actual == {key: pytest.approx(values) for key, values in expected.items()}
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "message"),
+    [
+        ("stray_quotes.tsv", {}, "quotation mark in row 2 .* next 2 line"),
+        ("uncached.xlsx", {}, r"formula.* have no stored value: [A-Z]\d"),
+        ("encoded_role.dta", {"where": {"role": 1}}, "`role` = 1 is ambiguous"),
+        ("encoded_donation.dta", {}, "has the value label .* Decode the column"),
+    ],
+)
+def test_ambiguous_sample_files(name, settings, message):
+    with pytest.raises(AltruismError, match=message):
+        read_tens(CASES / name, **settings)
+
+
+def test_long_field(tmp_path):
+    content = f'id,gave,trace\n1,2,short\n2,5,"{"12,34;" * 30_000}"\n'
+    assert list_shares(read_tens(tmp_path / "lab.csv", content)[""]) == [0.2, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("content", "summary_count"),
+    [
+        ("id,gave\n1,1\n2,2\n3,0\n4,5\n\nSum,8\nMean:,2\nN,4\nStd. dev.,2.16\n", 4),
+        ("name,gave\nAl,1\nBo,2\nCy,0\nMax,5\nGrand Total,8\nSD,2.16\n", 2),
+        ("name,gave\nAl,1\nBo,2\nCy,0\nDi,5\nN,4\n", 1),
+        ("name,gave\nTotal,8\nAl,1\nBo,2\nCy,0\nDi,5\n", 1),
+        ("arm,gave\nA,1\nA,2\nA Total,3\nB,0\nB,5\nB Total,5\nGrand Total,8\n", 3),
+        ("gave,id\n1,1\n2,2\n0,3\n5,4\n2,Mittelwert\n", 1),
+        ("id,gave,note\n1,1,\n2,2,\n3,0,\n4,5,\n,8,total\n", 1),
+        ("arm,gave\nLow,1\nLow,2\nAverage,0\nAverage,5\n", 0),
+        ("name,gave\nAl,1\nBo,2\nCy,0\nMax,5\n", 0),
+        ("gave,note\n1,\n2,\n0,\n5,I gave the average of what I saw\n", 0),
+        ("id,gave\n1,1\n2,2\nid,gave\n3,0\n4,5\n", 0),
+    ],
+)
+def test_summary_rows_are_left_out_and_counted(tmp_path, content, summary_count):
+    data = read_tens(tmp_path / "lab.csv", content)[""]
+    assert (list_shares(data), data.left_out_summary) == ([0, 0.1, 0.2, 0.5], summary_count)
+
+
+def test_frequency_table(tmp_path):
+    path = tmp_path / "lab.csv"
+    data = read_tens(path, "gave,n\n0,2\n3,0\n5,1\nTotal,3\n", count_column="n")[""]
+    assert (list_shares(data), data.left_out_summary) == ([0, 0, 0.5], 1)
+    for count in ("1.5", "-1", "36%"):
+        with pytest.raises(AltruismError, match=r"row 3 .* is not a count"):
+            read_tens(path, f"gave,n\n0,2\n5,{count}\n", count_column="n")
+
+
+def test_treatment_labels_are_text(tmp_path):
+    path, content = tmp_path / "lab.csv", "arm,gave\n01,1\n1,2\n007,3\n"
+    data = read_tens(path, content, by="arm")
+    assert {key: x.mean for key, x in data.items()} == {"007": 0.3, "01": 0.1, "1": 0.2}
+    assert [select_treatment(data, name) for name in ("01", "1", "7")] == ["01", "1", "007"]
+    assert read_tens(path, where={"arm": "01"})[""].mean == 0.1
+    with pytest.raises(AltruismError, match="The treatments are: 007, 01, 1"):
+        select_treatment(data, "001")
+    settings = DatasetSettings(path=str(path), donation="gave", endowment=10, by="arm")
+    shares, weights = read_donation_distribution("lab", settings)
+    assert (shares.tolist(), weights.tolist()) == ([0.1, 0.2, 0.3], [1 / 3] * 3)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("2,50 €", "€5", "0"),
+        ("US$ 2.50", "US$5", "0"),
+        ("2.5 tokens", "5 Tokens", "0 token"),
+        ("25%", "50 %", "0"),
+    ],
+)
+def test_units(tmp_path, cells):
+    content = "id;gave\n" + "".join(f"{index};{cell}\n" for index, cell in enumerate(cells))
+    assert list_shares(read_tens(tmp_path / "lab.csv", content)[""]) == [0, 0.25, 0.5]
+
+
+def test_delimiter_and_encoding_override_detection(tmp_path):
+    content = "gave:группа\n2:первая\n".encode("cp1251")
+    data = read_tens(tmp_path / "lab.txt", content, by="группа", delimiter=":", encoding="cp1251")
+    assert data["первая"].mean == 0.2
+    with pytest.raises(AltruismError, match=r"not utf-8 text .* Set `encoding`"):
+        read_tens(tmp_path / "lab.txt", encoding="utf-8")
+    data = read_tens(
+        tmp_path / "lab.txt", "\ufeffgave\tx\n2\t1\n", delimiter="tab", encoding="utf-8"
+    )
+    assert data[""].mean == 0.2
+    for settings in ({"delimiter": ";;"}, {"encoding": "zip"}, {"cluster_column": ["a", "a"]}):
+        with pytest.raises(ValidationError, match=next(iter(settings))):
+            read_tens(tmp_path / "lab.txt", **settings)
+
+
+def test_non_ascii_text_late_in_a_file(tmp_path):
+    content = "gave,arm\n" + "1,plain text label\n" * 12_000 + "2,Málaga\n"
+    for encoding in ("utf-8", "cp1252"):
+        assert "Málaga" in read_tens(tmp_path / "lab.csv", content.encode(encoding), by="arm")
+
+
+WIDE = """code,game.1.role,game.1.gave,game.2.role,game.2.gave,guess
+a,1,1,2,9,3
+b,2,1,1,9,
+c,1,4,1,,5
+"""
+
+
+def test_wide_file_has_a_cluster_for_each_row(tmp_path):
+    path = tmp_path / "lab.csv"
+    data = read_tens(path, WIDE, donation=["game.1.gave", "game.2.gave"])[""]
+    assert (list_shares(data), data.unit_count) == ([0.1, 0.1, 0.4, 0.9, 0.9], 3)
+    data = read_tens(path, donation="Game.*.gave", where={"game.*.role": 1})[""]
+    assert (list_shares(data), data.left_out_by_where, data.left_out_blank) == (
+        [0.1, 0.4, 0.9],
+        2,
+        1,
+    )
+    data = read_tens(path, donation="game.*.gave", expectation_column="guess")[""]
+    assert list_shares(data.expectations) == [0.3, 0.5]
+    data = read_tens(path, donation="game.*.gave", by="game.*.role")
+    assert {key: x.n for key, x in data.items()} == {"1": 3, "2": 2}
+    with pytest.raises(AltruismError, match="cannot also be another amount"):
+        read_tens(path, donation=["game.*.gave", "game.1.gave"])
+
+
+def test_clusters_and_expectations(tmp_path):
+    path = tmp_path / "lab.csv"
+    content = "session,subject,gave,guess\n1,1,2,\n1,1,4,\n2,1,6,\n2,2,,3\n"
+    data = read_tens(
+        path, content, cluster_column=["session", "subject"], expectation_column="guess"
+    )[""]
+    assert (data.n, data.unit_count, list_shares(data.expectations)) == (3, 2, [0.3])
+    assert read_tens(path, cluster_column="subject")[""].unit_count == 1
+    with pytest.raises(AltruismError, match="`guess` is blank in every row"):
+        read_tens(path, where={"subject": 1}, expectation_column="guess")
+    with pytest.raises(AltruismError, match=r"`id` in row 3 \(NA\) names no cluster"):
+        read_tens(path, "id,gave\n1,2\nNA,3\n", cluster_column="id")
+
+
+def test_workbook_formats_and_merged_cells(tmp_path):
+    rows = [["id", "gave"], [1, 0.125], [2, 1], [3, 0]]
+    path = save_workbook(tmp_path / "a.xlsx", rows, formats={"B2": "0.0%", "B3": "0%"})
+    assert list_shares(read_tens(path)[""]) == [0, 0.125, 1]
+    path = save_workbook(tmp_path / "b.xlsx", rows, formats={"B2": '0"%"', "A2": "0%"})
+    assert list_shares(read_tens(path, decimal=",")[""]) == [0, 0.0125, 0.1]
+    assert list(read_tens(path, by="id")) == ["1", "2", "3"]
+    path = save_workbook(tmp_path / "c.xlsx", rows, merged=["B2:B3"])
+    with pytest.raises(AltruismError, match="`gave` has cells that are merged"):
+        read_tens(path)
+
+
+def test_percent_cell_has_no_ambiguous_decimal_mark(tmp_path):
+    path = save_workbook(tmp_path / "a.xlsx", [["gave"], [0.12345]], formats={"A2": "0%"})
+    assert read_tens(path)[""].mean == pytest.approx(0.12345)
+
+
+def test_spss_labels_and_missing_codes(tmp_path):
+    frame = pd.DataFrame({"gave": [2, 99, 5, 0], "arm": [1, 1, 2, 2]})
+    labels = {"arm": {1: "Control", 2: "Gift"}, "gave": {0: "Nothing", 5: "5 tokens"}}
+    path = tmp_path / "lab.sav"
+    pyreadstat.write_sav(frame, path, variable_value_labels=labels, missing_ranges={"gave": [99]})
+    data = read_tens(path, by="arm")
+    assert {key: list_shares(x) for key, x in data.items()} == {"Control": [0.2], "Gift": [0, 0.5]}
+    assert list_shares(read_tens(path, where={"arm": 2})[""]) == [0, 0.5]
+
+
+def test_r_workspace(tmp_path):
+    frame = pd.DataFrame(
+        {
+            "gave": pd.Categorical(["10", "2", None], pd.Index(["10", "2"], object)),
+            "role": pd.array([1, 1, None], "Int32"),
+            "arm": pd.array(["é", "b", "b"], "string[python]"),
+        }
+    )
+    frame.columns = frame.columns.astype(object)  # rdata cannot write Arrow strings.
+    path = tmp_path / "lab.RData"
+    rdata.write_rda(path, {"main": frame, "seed": np.array([1.0])})
+    data = read_tens(path, by="arm", where={"role": 1})
+    assert {key: x.mean for key, x in data.items()} == {"b": 0.2, "é": 1}
+    rdata.write_rda(path, {"main": frame, "pilot": frame[:1]})
+    assert read_tens(path, sheet="pilot")[""].n == 1
+    with pytest.raises(AltruismError, match="data frames: main, pilot"):
+        read_tens(path)
+
+
+@pytest.mark.parametrize("delimiter", ",;\t|")
+def test_delimiter_sample_ends_inside_a_field(tmp_path, delimiter):
+    comment = "one, two; three\n" * 700
+    content = f'gave{delimiter}why\n2{delimiter}"{comment}"\n4{delimiter}"{comment}"\n'
+    assert list_shares(read_tens(tmp_path / "lab.csv", content)[""]) == [0.2, 0.4]
+
+
+def test_open_document_spreadsheet(tmp_path):
+    text = '<table:table-cell office:value-type="string"{}><text:p>{}</text:p></table:table-cell>'
+    number = '<table:table-cell office:value-type="percentage" office:value="{}"/>'
+    rows = [
+        text.format("", "arm") + text.format("", "gave"),
+        text.format(' table:number-rows-spanned="2"', "A") + number.format(0.2),
+        "<table:covered-table-cell/>" + number.format(0.5),
+    ]
+    body = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    path = tmp_path / "lab.ods"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="Data">{body}</table:table>')
+    assert list_shares(read_tens(path, endowment=1)[""]) == [0.2, 0.5]
+    with pytest.raises(AltruismError, match="may be formatted as a percentage"):
+        read_tens(path, endowment=100)
+    with pytest.raises(AltruismError, match="merged across rows"):
+        read_tens(path, where={"arm": "A"})
+
+
+def test_formulas_with_stored_values(tmp_path):
+    """openpyxl stores no values, so the test adds them as a spreadsheet program would."""
+    source = save_workbook(tmp_path / "a.xlsx", [["id", "gave"], [1, "=1+1"], [2, '=""'], [3, 0]])
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(tmp_path / "b.xlsx", "w") as new:
+        for name in old.namelist():
+            content = re.sub(r"1\+1</f><v ?(/>|></v>)", "1+1</f><v>2</v>", old.read(name).decode())
+            new.writestr(name, content.replace('<c r="B3"', '<c r="B3" t="str"'))
+    data = read_tens(tmp_path / "b.xlsx")[""]
+    assert (list_shares(data), data.left_out_blank) == ([0, 0.2], 1)
+
+
+def test_typed_columns_beside_the_amounts(tmp_path):
+    frame = pd.DataFrame(
+        {
+            "date": pd.to_datetime(["2020-01-01", None]),
+            "clicks": [[1], [2, 3]],
+            "is_dictator": [True, False],
+            "arm": pd.Categorical([1.5, 2.0]),
+            "gave": [Decimal("2.500"), Decimal(5)],
+        }
+    )
+    frame.to_parquet(tmp_path / "lab.parquet")
+    data = read_tens(tmp_path / "lab.parquet", by="arm")
+    assert {key: x.mean for key, x in data.items()} == {"1.5": 0.25, "2": 0.5}
+    assert read_tens(tmp_path / "lab.parquet", where={"is_dictator": "true"})[""].mean == 0.25

@@ -1,0 +1,142 @@
+"""Contrasts against SciPy's tests, and the tables of a dataset."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from altruism.config.datasets import DatasetSettings
+from altruism.lab.summary import describe_dataset
+from altruism.lab.summary_tables import read_treatments
+from altruism.statistics.contrasts import compare_samples
+from altruism.statistics.sample import build_sample
+from altruism.store.tables import read_csv, write_csv
+from altruism.tables.comparison import compare_with_dataset
+
+
+def compare_arrays(first, second, first_clusters=None, second_clusters=None):
+    return compare_samples(
+        build_sample(first, np.ones(len(first)), first_clusters),
+        build_sample(second, np.ones(len(second)), second_clusters),
+        np.random.default_rng(0),
+    )
+
+
+def get_interval(row):
+    return row["mean_difference_low"], row["mean_difference_high"]
+
+
+@pytest.mark.parametrize("size", [6, 300])
+def test_between_design_matches_scipy(size):
+    first, second = np.random.default_rng(1).random((2, size))
+    row, welch = compare_arrays(first, second), stats.ttest_ind(first, second, equal_var=False)
+    exact = stats.ttest_ind(
+        first, second, method=stats.PermutationMethod(rng=0) if size < 10 else None
+    )
+    assert row["design"] == "between"
+    assert get_interval(row) == pytest.approx(welch.confidence_interval())
+    assert row["p_value_unadjusted"] == pytest.approx(exact.pvalue, abs=0.02)
+
+
+@pytest.mark.parametrize("size", [10, 300])
+def test_within_design_matches_scipy(size):
+    first, second = np.random.default_rng(1).random((2, size))
+    row = compare_arrays(first, second, np.arange(size), np.arange(size))
+    paired = stats.ttest_rel(first, second)
+    exact = (
+        stats.permutation_test([first - second], np.mean, permutation_type="samples")
+        if size < 20
+        else paired
+    )
+    assert row["design"] == "within"
+    assert get_interval(row) == pytest.approx(paired.confidence_interval())
+    assert row["p_value_unadjusted"] == pytest.approx(exact.pvalue, abs=0.02)
+
+
+def test_sessions_are_permuted_whole():
+    """Three sessions against three have 20 assignments, of which two are this extreme."""
+    sessions = np.repeat(np.arange(3), 50)
+    row = compare_arrays(0.8 + sessions / 50, sessions / 50, sessions, sessions + 3)
+    assert row["p_value_unadjusted"] == pytest.approx(2 / 20, abs=0.01)
+
+
+def test_distribution_test_detects_a_difference_in_spread():
+    row = compare_arrays(np.tile([0.0, 1.0], 20), np.tile([0.4, 0.6], 20))
+    assert row["p_value_unadjusted"] == 1
+    assert row["distribution_p_value_unadjusted"] < 0.01
+
+
+def test_mixed_design_detects_an_effect_that_attrition_hides():
+    before = np.r_[np.linspace(0.1, 0.3, 30), np.full(30, 0.4)]
+    row = compare_arrays(before[:30] + 0.1, before, np.arange(30), np.arange(60))
+    assert (row["design"], row["mean_difference"]) == ("mixed", pytest.approx(0))
+    assert row["p_value_unadjusted"] < 0.001
+
+
+def describe_file(directory, content, **settings):
+    (directory / "lab.csv").write_text(content)
+    paths = {
+        f"{name}_path": directory / f"{name}.csv" for name in ("summary", "histogram", "contrasts")
+    }
+    settings = DatasetSettings(
+        path=str(directory / "lab.csv"), donation="gave", endowment=10, **settings
+    )
+    describe_dataset("lab", settings, 0, **paths)
+    return paths
+
+
+def test_treatment_labels_stay_text_in_every_table(tmp_path):
+    labels = ["007", "1.1", "1.10", "=1+1", "NA"]
+    rows = [
+        f"{label},{index * 2 + step % 2}\n"
+        for index, label in enumerate(labels)
+        for step in range(12)
+    ]
+    paths = describe_file(tmp_path, "arm,gave\n" + "".join(rows), by="arm")
+    assert list(read_treatments(paths["summary_path"], paths["histogram_path"])) == labels
+    contrasts = read_csv(paths["contrasts_path"])
+    assert contrasts["reference"].unique().tolist() == labels[:-1]
+    assert contrasts["mean_difference"][:4].tolist() == pytest.approx([0.2, 0.4, 0.6, 0.8])
+    assert contrasts["p_value"].min() == pytest.approx(10 * contrasts["p_value_unadjusted"].min())
+    assert not any(",=" in path.read_text() for path in paths.values())
+
+
+def test_one_cluster_gives_blank_intervals(tmp_path):
+    content = "arm,gave\na,1\na,2\nb,5\nb,7\n"
+    paths = describe_file(tmp_path, content, by="arm", cluster_column="arm")
+    assert read_csv(paths["summary_path"]).filter(regex="_low|_high|sampling").isna().all(axis=None)
+    contrast = read_csv(paths["contrasts_path"]).iloc[0]
+    assert (contrast["p_value"], np.isnan(contrast["mean_difference_low"])) == (1, True)
+
+
+@pytest.mark.parametrize(("pool_sizes", "pooled_distance"), [([2], 0.5), ([1, 1], np.nan)])
+def test_expectations_are_compared_with_aspirations(tmp_path, pool_sizes, pooled_distance):
+    write_csv(pd.DataFrame({"cells": pool_sizes}), tmp_path / "headline.csv")
+    paths = describe_file(tmp_path, "gave,guess\n1,5\n1,7\n", expectation_column="guess")
+    cells = {"cell": [0, 1], "learning_rate": 0.5, "habituation": 0.5, "own": 2, "learners": 9}
+    write_csv(pd.DataFrame(cells), tmp_path / "cells.csv")
+    pd.DataFrame(
+        {
+            "bin": np.tile(np.arange(10), 2),
+            "donation_frequency": np.eye(10)[[3, 1]].ravel(),
+            "aspiration_frequency": np.eye(10)[[5, 1]].ravel(),
+        }
+    ).to_parquet(tmp_path / "bins.parquet")
+    compare_with_dataset(
+        "scenario",
+        "lab",
+        summary_path=tmp_path / "cells.csv",
+        headline_path=tmp_path / "headline.csv",
+        paper_bins_path=tmp_path / "bins.parquet",
+        dataset_summary_path=paths["summary_path"],
+        dataset_histogram_path=paths["histogram_path"],
+        distances_path=tmp_path / "distances.csv",
+        best_path=tmp_path / "best.csv",
+    )
+    distances = read_csv(tmp_path / "distances.csv")
+    assert distances["total_variation"].tolist() == [1, 0]
+    assert distances["expectation_total_variation"].tolist() == [0.5, 1]
+    assert distances["expectation_wasserstein"].tolist() == pytest.approx([0.1, 0.5])
+    best = read_csv(tmp_path / "best.csv").iloc[0]
+    assert (best["cell"], best["own"]) == (1, 2)
+    assert best["pooled_total_variation"] == pytest.approx(pooled_distance, nan_ok=True)
