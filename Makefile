@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest
 
-.PHONY: figures preview test test-slow test-install test-report test-slurm verify benchmark lint reference model-version
+.PHONY: figures preview test test-slow test-install test-report test-slurm test-arm verify benchmark lint reference model-version
 
 figures: .venv/installed
 	$(BIN)/python -m snakemake --cores all
@@ -26,10 +26,13 @@ test-report: .venv/installed-dev
 test-slurm: .venv/installed-dev
 	$(PYTEST) -m slurm
 
+test-arm: .venv/installed
+	sh scripts/test_on_arm.sh $(BIN)/python
+
 verify: .venv/installed-dev
 	$(PYTEST) --numprocesses auto --maxprocesses 4 --dist worksteal -m verify -rP --durations 10
 
-benchmark: .venv/installed-dev
+benchmark: .venv/installed-dev .venv-numba/installed
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[benchmark]'
 	$(BIN)/python benchmarks/run.py $(ONLY)
 
@@ -56,4 +59,10 @@ model-version: .venv/installed-dev
 
 .venv/installed-dev: .venv/installed
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+# A baseline of the benchmark. Numba needs an older NumPy than this project does.
+.venv-numba/installed:
+	$(PYTHON) -m venv --clear .venv-numba
+	.venv-numba/bin/python -m pip install --quiet 'numba>=0.68'
 	touch $@

@@ -4,7 +4,6 @@ The speed of a shared machine changes by the second. So the kernel and its basel
 alternately, and a row gives the median of their ratios. Compilation is not timed.
 """
 
-import importlib.util
 import math
 import os
 import platform
@@ -60,6 +59,7 @@ VARIANT_CASES: dict[str, Values] = {
 }
 # For each library: its script, and the script's step count and replicate count.
 PYTHON_CASES = {
+    "Numba": ("numba_loop.py", (11_000, 2)),
     "NumPy": ("numpy_loop.py", (100, 100)),
     "JAX": ("jax_scan.py", (200, 20)),
     "Mesa": ("mesa_model.py", (500,)),
@@ -133,11 +133,12 @@ def iter_rows() -> Iterator[Row]:
 
     model = build_model({})
     for library, (script, sizes) in PYTHON_CASES.items():
-        baseline = partial(rivals.measure_python_script, script, model.parameters, *sizes)
-        if importlib.util.find_spec(library.lower()):
+        if python := rivals.find_interpreter(library.lower()):
+            arguments = (python, script, model.parameters, *sizes)
+            baseline = partial(rivals.measure_python_script, *arguments)
             yield f"N = 1,000, against {library}", format_comparison(model, library, baseline, 3)
         else:
-            yield f"N = 1,000, against {library}", "Not run: install the extra `benchmark`"
+            yield f"N = 1,000, against {library}", "Not run: `make benchmark` installs the library"
     for label, values in VARIANT_CASES.items():
         variant = partial(measure_kernel, build_model(values))
         ratio = measure_ratio(partial(measure_kernel, model), variant, PAIR_COUNT)[2]

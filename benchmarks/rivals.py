@@ -1,5 +1,6 @@
 """Run the programs in baselines/. Each prints its own CPU nanoseconds per game."""
 
+import importlib.util
 import subprocess
 import sys
 import tempfile
@@ -7,9 +8,11 @@ from functools import cache
 from pathlib import Path
 
 from altruism.arrays import Array
+from altruism.layout import PROJECT
 from altruism.parameters import Parameters
 
 _SOURCE_DIRECTORY = Path(__file__).with_name("baselines")
+_NUMBA_PYTHON = PROJECT / ".venv-numba/bin/python"
 _BUILD_DIRECTORY = tempfile.TemporaryDirectory()
 
 
@@ -49,6 +52,13 @@ def measure_network_c(parameters: Parameters, edges: Array, cpu: str = "native")
     return _read_nanoseconds(program, *_get_rates(parameters), *sizes, 1, input_text=edge_text)
 
 
-def measure_python_script(name: str, parameters: Parameters, *sizes: int) -> float:
+def find_interpreter(library: str) -> Path | None:
+    """The Python that has `library`, if `make benchmark` has installed it."""
+    if library == "numba":
+        return _NUMBA_PYTHON if _NUMBA_PYTHON.exists() else None
+    return Path(sys.executable) if importlib.util.find_spec(library) else None
+
+
+def measure_python_script(python: Path, name: str, parameters: Parameters, *sizes: int) -> float:
     script = _SOURCE_DIRECTORY / name
-    return _read_nanoseconds(sys.executable, script, *_get_rates(parameters), *sizes)
+    return _read_nanoseconds(python, script, *_get_rates(parameters), *sizes)

@@ -11,7 +11,14 @@ if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 15))' 2>/dev/null
 fi
 
 "$python" - <<'END'
-import os, pathlib, shutil, sys, sysconfig
+import os, pathlib, platform, shutil, sys, sysconfig
+
+if (platform.system(), platform.machine()) == ("Darwin", "x86_64"):
+    sys.exit(
+        "This Python is for an Intel Mac, for which the library llvmlite has no wheel.\n"
+        "On an Intel Mac, run `make` in a Linux container or virtual machine.\n"
+        "On Apple silicon, install a Python for arm64, then run: make PYTHON=path/to/python3.15"
+    )
 
 reason = "Snakemake's dependency `immutables` is built from source."
 compiler = (os.environ.get("CC") or sysconfig.get_config_var("CC") or "cc").split()[0]

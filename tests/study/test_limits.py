@@ -10,7 +10,8 @@ from support.study import SUMMARY, Study
 
 
 def limit_resources():
-    resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
+    if sys.platform == "linux":  # macOS is reported to reject this limit.
+        resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
     resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
 
 
