@@ -12,6 +12,7 @@ from SALib.analyze import sobol
 
 from altruism.config.designs import build_unit_problem
 from altruism.execution.thread_pool import simulate_partitions
+from altruism.measures import MEASURES
 from altruism.store.tables import read_csv
 from altruism.study.definition import read_study
 from altruism.study.user_measures import UserMeasure
@@ -101,7 +102,7 @@ def test_fine_histograms_are_not_kept_for_each_replicate():
     (records,) = simulate_partitions([partition], 1)
     peaks = [
         measure_peak_bytes(
-            compute_cell_statistics, partition.cell, itertools.repeat(records, 50), bins
+            compute_cell_statistics, partition.cell, itertools.repeat(records, 50), bins, MEASURES
         )
         for bins in (10, 200)
     ]

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import altruism
-from altruism.config.measures import RESERVED_NAMES
+from altruism.config.columns import check_measure_name
 from altruism.study.definition import read_study
 from support.study import SMALL
 
@@ -132,8 +132,9 @@ def test_an_edit_of_an_imported_file_is_seen_but_a_comment_is_not(tmp_path, text
 
 def test_every_built_in_column_is_reserved():
     sweep = run_sweep({}, network="watts_strogatz")
-    columns = {re.sub("_(low|high)$", "", name) for name in [*sweep.summary, *sweep.replicates]}
-    assert columns <= RESERVED_NAMES
+    for name in [*sweep.summary, *sweep.replicates]:
+        (error,) = check_measure_name(name)
+        assert "is reserved" in error
 
 
 def test_assign_bins_counts_agents_just_below_an_edge():

@@ -1,30 +1,41 @@
-"""The names that a rule file's parameter cannot have, since a table or the config uses them."""
+"""The columns of the tables, and so the names that a user's parameter or measure cannot have."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from altruism.config.fits import FitSettings
 from altruism.config.settings import ScenarioSettings
 from altruism.errors import AltruismError
+from altruism.measures import DISTANCE_MEASURES, MEASURES, RUN_COLUMNS, TRAJECTORY_MEASURES
+from altruism.parameters import PARAMETER_NAMES, TypeCounts
 
-# The columns of the tables that also have columns of parameters, without prefixes and suffixes.
-_TABLE_COLUMNS = """
-    aspiration_frequency aspirations bin bin_end bin_start cell cells collapsed_share converged
-    dataset donation_frequency donations drift drift_p_value drifting edge_correlation gini_bins
-    gini_bins_per_run gini_donations idle_share label mean_aspiration mean_donation mean_steps
-    other_parameters pool pooled_over replicate running scenario spread steps total_variation
-    treatment unconverged wasserstein
-""".split()  # noqa: SIM905
-_KEYWORD_ARGUMENTS = ("bins", "datasets", "measures", "name", "progress", "results", "threads")
-_RESERVED_NAMES = frozenset(_TABLE_COLUMNS).union(_KEYWORD_ARGUMENTS, ScenarioSettings.model_fields)
+# What a row is about, in any table that has parameters or measures.
+KEY_COLUMNS = ("scenario", "label", "dataset", "treatment", "cell", "cells", "seed", "replicates")
+POOL_COLUMNS = ("pool", "pooled_over")
+HISTOGRAM_COLUMNS = ("bin", "bin_start", "bin_end", "donation_frequency", "aspiration_frequency")
+TRAJECTORY_COLUMNS = ("step", "running")
+
+_COLUMNS_BESIDE_MEASURES = frozenset(KEY_COLUMNS + POOL_COLUMNS + RUN_COLUMNS).union(
+    *((measure.column, *measure.other_columns) for measure in MEASURES + DISTANCE_MEASURES)
+)
+_COLUMNS_BESIDE_PARAMETERS = _COLUMNS_BESIDE_MEASURES.union(
+    HISTOGRAM_COLUMNS, TRAJECTORY_COLUMNS, TRAJECTORY_MEASURES
+)
+# A parameter is also a key of a scenario, and a keyword argument of `run_sweep`.
+_SCENARIO_KEYS = frozenset(ScenarioSettings.model_fields).union(
+    ("bins", "datasets", "measures", "name", "progress", "results", "threads")
+)
+_STEMS = ("histograms", "histograms_all", "trajectories", "sensitivity", "degree", "events")
+_STEMS += ("agent_histories", "fit", "source")  # type: ignore[assignment]
 # These are refused only if a fit uses the rule.
 _FIT_NAMES = frozenset(FitSettings.model_fields).union(
     ("cells_tried", "fit", "fixed_share", "log_likelihood", "near_equivalent", "round", "weight")
 )
 _DERIVED_NAME = re.compile(r"(?:sampling_|pooled_|expectation_)?(.+?)(?:_low|_high|_q05|_q95)?")
 _RECORD_NAME = re.compile(
-    r"agent_(type|index|degree|learning_rate|habituation|state_.*)"
+    r"donations|aspirations|other_parameters"
+    r"|agent_(type|index|degree|learning_rate|habituation|state_.*)"
     r"|tracked_(index|degree|type|aspiration|donation)|trajectory_(steps|mean_.*|spread)"
 )
 
@@ -34,8 +45,8 @@ def check_rule_columns(path: Path, names: Sequence[str], count_columns: Sequence
     for name in [*names, *count_columns]:
         base_name = _DERIVED_NAME.fullmatch(name)[1]  # type: ignore[index]
         if (
-            name in _RESERVED_NAMES
-            or base_name in _TABLE_COLUMNS
+            name in _COLUMNS_BESIDE_PARAMETERS | _SCENARIO_KEYS
+            or base_name in _COLUMNS_BESIDE_PARAMETERS - {"seed", "step", "replicates"}
             or _RECORD_NAME.fullmatch(name)
             or (name in names and name in count_columns)
         ):
@@ -43,6 +54,21 @@ def check_rule_columns(path: Path, names: Sequence[str], count_columns: Sequence
                 f"{path}: The name {name} is reserved for an output column or a config key. "
                 "Give the parameter or the agent type another name."
             )
+
+
+def check_measure_name(name: object) -> Iterator[str]:
+    """Yield an error if `name` cannot be the name of a user's measure."""
+    reserved_names = _COLUMNS_BESIDE_MEASURES.union(PARAMETER_NAMES, TypeCounts._fields, _STEMS)
+    if not (isinstance(name, str) and re.fullmatch(r"[a-z][a-z0-9_]{0,59}", name)):
+        yield (
+            f"measures.{name}: the name becomes a column and a file name. Use a lowercase letter "
+            "followed by at most 59 lowercase letters, digits or underscores."
+        )
+    elif name in reserved_names or name.endswith(("_low", "_high")):
+        yield (
+            f"measures.{name}: the name is reserved for a built-in column or file, as are all that "
+            "end in _low or _high. Choose another."
+        )
 
 
 def check_fit_columns(key: str, names: Iterable[str]) -> None:

@@ -12,7 +12,6 @@ from altruism.config.archive import ArchiveSettings
 from altruism.config.datasets import DatasetSettings
 from altruism.config.figures import FigureSettings
 from altruism.config.fits import FitSettings
-from altruism.config.measures import MeasureSettings
 from altruism.config.ranges import Section
 from altruism.config.types import (
     Count,
@@ -73,6 +72,13 @@ class ScenarioSettings(Values):
         for design in own_designs:
             reject_overlap(self, design)
         return self
+
+
+class MeasureSettings(Section):
+    """A function of a replicate's final state that returns a number."""
+
+    path: str = Field(min_length=1, description="The Python file that defines the function")
+    function: str | None = Field(None, description="The function's name, if not the measure's")
 
 
 class Settings(Section):

@@ -1,11 +1,12 @@
-"""Readable labels for scenarios, parameters and measures. This module needs no Matplotlib."""
+"""Readable labels for scenarios and parameters. This module needs no Matplotlib."""
 
 import json
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 import pandas as pd
 
+from altruism.measures import Measure as Measure
+from altruism.measures import get_measure as get_measure
 from altruism.parameters import DEFAULTS, ParameterValue
 from altruism.tables.sweep import Sweep, find_ignoring_rows, list_parameter_columns
 
@@ -29,87 +30,6 @@ _NETWORK_LABELS = frozendict(
     watts_strogatz="Watts–Strogatz",
     barabasi_albert="Barabási–Albert",
 )
-
-
-class Measure(NamedTuple):
-    """A column of summary.csv. Scales run from 0 to at least `upper_limit`, if it is set."""
-
-    column: str
-    label: str
-    description: str
-    upper_limit: float | None
-
-
-_KNOWN_MEASURES = (
-    Measure(
-        "mean_donation",
-        "Mean donation",
-        "The mean donation at the end of a run, as a share of the endowment.",
-        0.5,
-    ),
-    Measure(
-        "gini_bins",
-        "Gini of bin frequencies",
-        "The paper's Gini coefficient, of the ten bin frequencies of a cell's averaged histogram: "
-        "0.9 when all donations lie in one bin, and 0 when the histogram is flat.",
-        0.9,
-    ),
-    Measure(
-        "gini_donations",
-        "Gini of donations",
-        "The standard Gini coefficient of a run's donations: 0 when all agents give the same.",
-        0.5,
-    ),
-    Measure(
-        "gini_bins_per_run",
-        "Gini of bin frequencies, per run",
-        "The paper's Gini coefficient, of the ten bin frequencies of each run's own histogram.",
-        0.9,
-    ),
-    Measure(
-        "mean_aspiration",
-        "Mean aspiration",
-        "The mean aspiration at the end of a run, as a share of the endowment.",
-        0.5,
-    ),
-    Measure(
-        "collapsed_share",
-        "Share of collapsed runs",
-        "The share of runs whose mean donation ended below 0.001.",
-        1.0,
-    ),
-    Measure(
-        "edge_correlation",
-        "Correlation across edges",
-        "The correlation between the final donations of neighbours in the network.",
-        None,
-    ),
-    Measure(
-        "idle_share",
-        "Share of unmatched agents",
-        "The share of agents who find no unmatched neighbour in a step, and so do not play.",
-        None,
-    ),
-    Measure(
-        "total_variation",
-        "Total variation distance",
-        "The share of people who would have to change bins for two histograms to agree.",
-        None,
-    ),
-    Measure(
-        "wasserstein",
-        "Wasserstein distance",
-        "How far donations would have to move on average, as a share of the endowment.",
-        None,
-    ),
-)
-MEASURES = _KNOWN_MEASURES[:3]  # Every scenario has a figure of each.
-
-
-def get_measure(column: str) -> Measure:
-    """The description of any column, such as a user's own measure."""
-    default = Measure(column, format_name(column), f"{format_name(column)}.", None)
-    return next((measure for measure in _KNOWN_MEASURES if measure.column == column), default)
 
 
 def remove_italics(text: str) -> str:

@@ -9,23 +9,11 @@ from typing import NamedTuple
 import pandas as pd
 
 from altruism.config.figures import FigureSettings
-from altruism.figures.labels import Measure, get_measure
+from altruism.measures import Measure, get_measure
 from altruism.report.assets import EmbeddedFigure, read_figure
 from altruism.report.description import ScenarioDesign
 from altruism.report.formatting import choose_decimals
 from altruism.store.tables import read_csv
-
-_DRIFT = Measure(
-    "drift",
-    "Drift",
-    "The change in the mean donation during a run's last window. A cell is drifting if this "
-    "differs significantly from zero although its runs passed the stop rule.",
-    None,
-)
-# Shares of the endowment and Gini coefficients have three decimals, however small they are.
-_FIXED_DECIMALS = dict.fromkeys(
-    ("mean_donation", "mean_aspiration", "gini_bins", "gini_bins_per_run", "gini_donations"), 3
-) | {"drift": 4}
 
 
 @dataclass(frozen=True)
@@ -70,8 +58,7 @@ def list_measures(summaries: Iterable[pd.DataFrame]) -> list[Measure]:
         for column in summary
         if f"{column}_low" in summary and summary[column].notna().any()
     )
-    measures = [get_measure(column) for column in columns if column != _DRIFT.column]
-    return [*measures, _DRIFT] if measures else []
+    return sorted(map(get_measure, columns), key=lambda measure: not measure.is_pooled)
 
 
 def choose_measure_decimals(
@@ -79,7 +66,7 @@ def choose_measure_decimals(
 ) -> dict[str, int]:
     """The number of decimals of each measure, which is the same throughout the report."""
     return {
-        measure.column: _FIXED_DECIMALS.get(measure.column)
+        measure.column: measure.decimals
         or choose_decimals(concatenate_column(summaries, measure.column))
         for measure in measures
     }

@@ -9,6 +9,7 @@ from altruism.config.designs import Axis, Design, Point, list_axis_values
 from altruism.config.rule_parameters import get_own_fields
 from altruism.config.settings import Settings
 from altruism.config.validation import raise_config_error
+from altruism.measures import Measure, get_measure, select_measures
 from altruism.parameters import CORE_PARAMETER_NAMES, DEFAULTS, Parameters, ParameterValue
 from altruism.simulation.rules import Rule
 from altruism.store.cells import Cell, Partition, list_count_columns
@@ -60,6 +61,12 @@ class Scenario:
         if not self.has_schedule:
             return self.partitions
         return list(dict.fromkeys([*self.partitions, *self.unscheduled_partitions.values()]))
+
+    @cached_property
+    def all_measures(self) -> list[Measure]:
+        """The built-in measures that apply, and then the user's."""
+        built_in = select_measures(cell.parameters for cell in self.cells)
+        return built_in + [get_measure(measure.name) for measure in self.measures]
 
     @cached_property
     def has_network(self) -> bool:

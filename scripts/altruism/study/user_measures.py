@@ -10,13 +10,16 @@ from pathlib import Path
 from types import ModuleType
 from typing import SupportsFloat
 
-from altruism.config.measures import MAX_MEASURES, MeasureSettings, check_name
+from altruism.config.columns import check_measure_name
+from altruism.config.settings import MeasureSettings
 from altruism.digests import compute_code_digest, compute_digest
 from altruism.errors import AltruismError
 from altruism.simulation.rules.importing import RuleImporter, SourceFile
 from altruism.store.cells import Cell
 from altruism.study.datasets import locate_file
 lazy from altruism.study.final_state import FinalState
+
+MAX_MEASURES = 50
 
 type MeasureFunction = Callable[[FinalState], SupportsFloat]
 
@@ -78,7 +81,7 @@ def check_measure_names(names: Collection[str], cells: Iterable[Cell]) -> Iterat
         yield f"measures: has {len(names):,} entries. The limit is {MAX_MEASURES}."
     columns = {column for cell in cells for column in cell.columns} if names else set()
     for name in names:
-        if errors := list(check_name(name)):
+        if errors := list(check_measure_name(name)):
             yield from errors
         elif name in columns:
             yield f"measures.{name}: a rule file adds a column of this name. Choose another."

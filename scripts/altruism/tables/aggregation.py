@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from altruism.arrays import Records
-from altruism.measures import NETWORK_MEASURES
+from altruism.measures import estimate_measures
 from altruism.statistics.drift import flag_drifting_cells
 from altruism.store.cell_files import read_records
 from altruism.store.index import StoreIndex
@@ -17,7 +17,6 @@ from altruism.tables.cell_statistics import (
     average_replicates,
     build_histogram_columns,
     compute_cell_statistics,
-    summarize_cell,
 )
 from altruism.tables.headlines import ScenarioPools
 
@@ -42,9 +41,7 @@ def aggregate_cells(
     `records_by_cell` has the row groups of each cell, in the order of `scenario.cells`.
     """
     cell_columns = scenario.list_cell_columns()
-    network_measures = NETWORK_MEASURES if scenario.has_network else ()
-    optional_measures = [*network_measures, *(measure.name for measure in scenario.measures)]
-    pools = ScenarioPools(scenario, cell_columns, optional_measures)
+    pools = ScenarioPools(scenario, cell_columns)
     summary_rows = []
     with ExitStack() as stack:
         writers = {
@@ -55,8 +52,8 @@ def aggregate_cells(
                 scenario.cells[cell_index],
                 row_groups,
                 scenario.bins,
+                scenario.all_measures,
                 scenario.measures,
-                network_measures,
             )
             key = {"cell": cell_index, **cell_columns[cell_index]}
             paper_histograms = average_replicates(statistics.paper_histograms)
@@ -64,7 +61,10 @@ def aggregate_cells(
             writers["histograms"].append(key, build_histogram_columns(statistics.mean_histograms))
             writers["paper_bins"].append(key, build_histogram_columns(paper_histograms))
             writers["trajectories"].append(key, statistics.trajectories)
-            summary_rows.append(key | summarize_cell(statistics, optional_measures))
+            estimates = estimate_measures(
+                scenario.all_measures, statistics.measures, statistics.paper_histograms["donations"]
+            )
+            summary_rows.append(key | {"replicates": scenario.replicates} | estimates)
             pools.add_cell(cell_index, statistics)
 
     write_csv(flag_drifting_cells(pd.DataFrame(summary_rows)), outputs["summary"])

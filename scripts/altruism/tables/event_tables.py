@@ -33,13 +33,17 @@ def aggregate_events(
     write_csv(pd.DataFrame(event_rows), events)
 
     pair_files = {index: store.find_files(pair) for index, pair in pairs.items()}
-    effect_rows = []
+    measures, effect_rows = scenario.all_measures, []
     with ParquetTableWriter(trajectories) as writer:
         for index, files in pair_files.items():
-            pair = compute_cell_statistics(pairs[index].cell, read_cell(files), PAPER_BINS)
+            pair = compute_cell_statistics(
+                pairs[index].cell, read_cell(files), PAPER_BINS, measures
+            )
             writer.append({"cell": index}, pair.trajectories)
             row_groups = read_cell(store.find_files(partitions[index]))
-            scheduled = compute_cell_statistics(partitions[index].cell, row_groups, PAPER_BINS)
+            scheduled = compute_cell_statistics(
+                partitions[index].cell, row_groups, PAPER_BINS, measures
+            )
             scheduled_means = scheduled.measures["mean_donation"]
             differences = scheduled_means - pair.measures["mean_donation"]
             effect_rows.append(

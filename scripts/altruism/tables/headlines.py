@@ -9,26 +9,23 @@ import numpy as np
 import pandas as pd
 
 from altruism.arrays import Records
+from altruism.config.columns import HISTOGRAM_COLUMNS, POOL_COLUMNS
+from altruism.measures import estimate_measures
 from altruism.parameters import ParameterValue
 from altruism.statistics.measures import PAPER_BINS
 from altruism.store.cells import format_value
 from altruism.store.tables import read_csv, write_csv
 from altruism.study.scenarios import Scenario
 from altruism.tables.cell_statistics import (
-    STATES,
     CellStatistics,
     average_replicates,
     build_histogram_columns,
-    estimate_measures,
-    estimate_optional_measures,
 )
 
 MAX_POOLS = 100  # for each scenario
 NOT_POOLED = "not pooled: see summary.csv"
 
 _POOLED_AXES = frozendict(learning_rate="l", habituation="h")
-_POOLED_MEASURES = ("mean_donation", "mean_aspiration", "gini_bins", "gini_donations")
-_LAST_COLUMNS = ("pool", "pooled_over")
 
 
 def is_interior(learning_rate: pd.Series, habituation: pd.Series) -> pd.Series:
@@ -91,9 +88,9 @@ class ScenarioPools:
         self,
         scenario: Scenario,
         cell_columns: Sequence[Mapping[str, ParameterValue]],
-        optional_measures: Sequence[str],
     ) -> None:
-        self._scenario, self._optional_measures = scenario, optional_measures
+        self._scenario = scenario
+        self._measures = [measure for measure in scenario.all_measures if measure.is_pooled]
         self._pools = _find_pools(scenario, pd.DataFrame(cell_columns))
         self._pool_by_cell = {index: pool for pool in self._pools for index in pool.cells.index}
 
@@ -101,7 +98,7 @@ class ScenarioPools:
         """Add cells in ascending order. A pool's last cell releases its per-replicate sums."""
         if (pool := self._pool_by_cell.get(cell_index)) is None:
             return
-        names = (*_POOLED_MEASURES, *self._optional_measures)
+        names = [m.column for m in self._measures if m.column in statistics.measures]
         _add_to_sums(pool.measure_sums, {name: statistics.measures[name] for name in names})
         _add_to_sums(pool.paper_histogram_sums, statistics.paper_histograms)
         _add_to_sums(pool.mean_histogram_sums, statistics.mean_histograms)
@@ -134,20 +131,16 @@ class ScenarioPools:
         return pd.DataFrame([{"scenario": self._scenario.name} | row for row in rows])
 
     def _list_estimate_columns(self) -> list[str]:
-        names = ["mean_donation", "mean_aspiration", "gini_bins", "gini_bins_per_run"]
-        names += ["gini_donations", *self._optional_measures]
-        return [f"{name}{suffix}" for name in names for suffix in ("", "_low", "_high")]
+        return [m.column + suffix for m in self._measures for suffix in ("", "_low", "_high")]
 
     def _estimate_pool(self, pool: _Pool) -> dict[str, float]:
-        measures = pool.average_cells(pool.measure_sums)
+        runs = pool.average_cells(pool.measure_sums)
         histograms = pool.average_cells(pool.paper_histogram_sums)
-        for name in self._optional_measures:
+        for values in runs.values():
             # One cell's NaN would drop that replicate from all cells, and so bias the mean.
-            if len(pool.cells) > 1 and np.isnan(measures[name]).any():
-                measures[name][:] = math.nan
-        return estimate_measures(measures, histograms["donations"]) | estimate_optional_measures(
-            measures, self._optional_measures
-        )
+            if len(pool.cells) > 1 and np.isnan(values).any():
+                values[:] = math.nan
+        return estimate_measures(self._measures, runs, histograms["donations"])
 
     def build_histogram_table(self) -> pd.DataFrame:
         """A row for each pool and bin."""
@@ -155,8 +148,7 @@ class ScenarioPools:
             pd.DataFrame({"pool": pool_index, **build_histogram_columns(pool.histograms)})
             for pool_index, pool in enumerate(self._pools)
         ]
-        columns = ["pool", *build_histogram_columns(dict.fromkeys(STATES, np.zeros(1)))]
-        return pd.concat(tables) if tables else pd.DataFrame(columns=columns)
+        return pd.concat(tables) if tables else pd.DataFrame(columns=["pool", *HISTOGRAM_COLUMNS])
 
     def _compute_histograms(self, pool: _Pool) -> Records:
         if self._scenario.bins == PAPER_BINS:  # The same sum as for `gini_bins`, to the last bit.
@@ -174,9 +166,9 @@ def collect_headlines(headline_paths: Iterable[Path], label: str, output_path: P
     """Concatenate the scenarios' headline.csv files."""
     tables = [read_csv(path) for path in headline_paths]
     treatment_columns = [name for table in tables for name in list_treatment_columns(table)]
-    other_columns = [name for table in tables for name in table if name not in _LAST_COLUMNS]
+    other_columns = [name for table in tables for name in table if name not in POOL_COLUMNS]
     columns = dict.fromkeys(["scenario", *treatment_columns, "cells", *other_columns])
     # As objects, integers stay integers beside the blanks of other scenarios.
     rows = [row for table in tables for row in table.to_dict("records")]
-    headlines = pd.DataFrame(rows, columns=[*columns, *_LAST_COLUMNS], dtype=object)
+    headlines = pd.DataFrame(rows, columns=[*columns, *POOL_COLUMNS], dtype=object)
     write_csv(headlines.assign(label=label), output_path)

@@ -13,7 +13,6 @@ from altruism.execution import cancellation
 from altruism.store.tables import read_csv, write_csv
 from altruism.study.scenarios import Scenario
 
-MEASURES = ("mean_donation", "gini_bins", "gini_donations")
 INDEX_NAMES = ("first_order", "total")
 
 _RESAMPLE_COUNT = 1000
@@ -71,8 +70,9 @@ def build_sensitivity_table(scenario: Scenario, summary: pd.DataFrame) -> pd.Dat
     points = summary.iloc[scenario.cell_of_point]
     parameters = [axis.name for axis in scenario.plot_spec.axes]
     tables = {
-        name: compute_sobol_indices(parameters, points[name].to_numpy())
-        for name in (*MEASURES, *(measure.name for measure in scenario.measures))
+        measure.column: compute_sobol_indices(parameters, points[measure.column].to_numpy())
+        for measure in scenario.all_measures
+        if measure.is_primary and not measure.applies
     }
     return pd.concat(tables, names=["measure"]).reset_index(level=0).reset_index(drop=True)
 
