@@ -8,7 +8,7 @@ from scipy import stats
 from altruism.config.datasets import DatasetSettings
 from altruism.lab.summary import describe_dataset
 from altruism.lab.summary_tables import read_treatments
-from altruism.statistics.contrasts import compare_samples
+from altruism.statistics.contrasts import compare_samples, compute_contrasts
 from altruism.statistics.sample import build_sample
 from altruism.store.tables import read_csv, write_csv
 from altruism.tables.comparison import compare_with_dataset
@@ -22,8 +22,8 @@ def compare_arrays(first, second, first_clusters=None, second_clusters=None):
     )
 
 
-def get_interval(row):
-    return row["mean_difference_low"], row["mean_difference_high"]
+def get_interval(row, name="mean_difference"):
+    return row[f"{name}_low"], row[f"{name}_high"]
 
 
 @pytest.mark.parametrize("size", [6, 300])
@@ -66,11 +66,59 @@ def test_distribution_test_detects_a_difference_in_spread():
     assert row["distribution_p_value_unadjusted"] < 0.01
 
 
-def test_mixed_design_detects_an_effect_that_attrition_hides():
+def test_attrition_separates_the_paired_difference_from_the_mean_difference():
+    """The 30 subjects who stay give 0.1 more, and the 30 who leave were the generous ones."""
     before = np.r_[np.linspace(0.1, 0.3, 30), np.full(30, 0.4)]
-    row = compare_arrays(before[:30] + 0.1, before, np.arange(30), np.arange(60))
-    assert (row["design"], row["mean_difference"]) == ("mixed", pytest.approx(0))
-    assert row["p_value_unadjusted"] < 0.001
+    after = before[:30] + np.tile([0.05, 0.15], 15)
+    row = compare_arrays(after, before, np.arange(30), np.arange(60))
+    assert (row["design"], row["shared_cluster_count"]) == ("mixed", 30)
+    assert (row["mean_difference"], row["p_value_unadjusted"]) == pytest.approx((0, 1))
+    paired = stats.ttest_rel(after, before[:30])
+    assert row["paired_difference"] == pytest.approx(0.1)
+    assert get_interval(row, "paired_difference") == pytest.approx(paired.confidence_interval())
+    assert row["paired_p_value_unadjusted"] == pytest.approx(paired.pvalue, rel=1e-6, abs=0)
+
+
+def test_mixed_design_does_not_reject_equal_distributions():
+    """The subjects who stay give more than before, yet the two histograms are the same."""
+    before = np.repeat([0.1, 0.5], 20)
+    after = np.repeat([0.1, 0.5], 10)
+    row = compare_arrays(after, before, np.arange(20), np.arange(40))
+    assert (row["wasserstein"], row["distribution_p_value_unadjusted"]) == pytest.approx((0, 1))
+    assert row["paired_p_value_unadjusted"] < 0.001
+
+
+def test_mixed_design_detects_a_difference_in_spread():
+    row = compare_arrays(
+        np.tile([0.0, 1.0], 20), np.tile([0.4, 0.6], 20), np.arange(40), np.arange(20, 60)
+    )
+    assert row["p_value_unadjusted"] == pytest.approx(1)
+    assert row["distribution_p_value_unadjusted"] < 0.01
+
+
+def test_mixed_design_rejects_exactly_when_the_interval_excludes_zero():
+    rng, outcomes = np.random.default_rng(0), set()
+    for effect in np.linspace(0, 0.3, 40):
+        habits = np.sort(rng.random(24)) / 2
+        row = compare_arrays(
+            habits[:12] + effect + rng.random(12) / 10, habits, np.arange(12), np.arange(24)
+        )
+        for name, prefix in (("mean_difference", ""), ("paired_difference", "paired_")):
+            low, high = get_interval(row, name)
+            is_rejected = row[f"{prefix}p_value_unadjusted"] < 0.05
+            assert is_rejected == (not low <= 0 <= high)
+            outcomes.add(is_rejected)
+    assert outcomes == {False, True}
+
+
+def test_only_the_pairs_with_a_paired_test_count_in_its_correction():
+    rng = np.random.default_rng(0)
+    clusters = {"a": np.arange(9), "b": np.arange(9), "c": np.arange(9, 18)}
+    table = compute_contrasts(
+        {name: build_sample(rng.random(9), np.ones(9), ids) for name, ids in clusters.items()}, 0
+    )
+    assert table["paired_p_value"].isna().tolist() == [False, True, True]
+    assert table["paired_p_value"][0] == table["paired_p_value_unadjusted"][0]
 
 
 def describe_file(directory, content, **settings):

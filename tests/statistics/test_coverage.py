@@ -182,6 +182,14 @@ def draw_treatments(design, rng, size):
     if design == "independent":
         return draw_sample(population, rng, size), draw_sample(population, rng, 2 * size)
     habits = draw_decisions(population, rng, 3 * size)
+    if design == "attrition":
+        # Subjects stay if their habit is 0.2 or less, and then give like a new subject.
+        stayers = np.flatnonzero(habits[: 2 * size] <= 0.2)
+        later = draw_decisions(population, rng, len(stayers))
+        return (
+            build_sample(later, np.ones(len(later)), stayers),
+            build_sample(habits[: 2 * size], np.ones(2 * size), np.arange(2 * size)),
+        )
     ids, max_round_count = {
         "between": (np.arange(size, 2 * size), 5),
         "one-shot": (np.arange(size, 3 * size), 1),
@@ -195,7 +203,9 @@ def draw_treatments(design, rng, size):
 
 
 @parametrize_trials(30, 100, count=1000)
-@pytest.mark.parametrize("design", ["independent", "between", "one-shot", "within", "mixed"])
+@pytest.mark.parametrize(
+    "design", ["independent", "between", "one-shot", "within", "mixed", "attrition"]
+)
 def test_contrasts_without_an_effect(design, size, trial_count):
     rng = np.random.default_rng(0)
     table = pd.DataFrame(
@@ -205,6 +215,8 @@ def test_contrasts_without_an_effect(design, size, trial_count):
     assert_coverage(f"{design}, {size} units", table, {"mean_difference": 0})
     for column in ("p_value_unadjusted", "distribution_p_value_unadjusted"):
         assert_error_rate(f"{design}, {size} units, {column}", table[column] <= 0.05)
+    if design in ("within", "mixed"):
+        assert_coverage(f"{design}, {size} units", table, {"paired_difference": 0})
 
 
 @pytest.mark.verify

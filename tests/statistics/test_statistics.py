@@ -12,10 +12,10 @@ from scipy import stats
 from altruism.config.designs import build_unit_problem
 from altruism.lab.built_in import BUILT_IN
 from altruism.statistics import intervals, measures
-from altruism.statistics.clusters import resample_histograms
+from altruism.statistics.contrasts import adjust_holm
 from altruism.statistics.drift import estimate_drift, flag_drifting_cells
-from altruism.statistics.multiple_testing import adjust_benjamini_hochberg, adjust_holm
-from altruism.statistics.sample import build_sample, describe_sample
+from altruism.statistics.multiple_testing import adjust_benjamini_hochberg
+from altruism.statistics.sample import build_sample, describe_sample, resample_histograms
 from altruism.store.tables import read_csv, write_csv
 from altruism.tables.sensitivity import compute_sobol_indices
 

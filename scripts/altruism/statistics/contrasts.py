@@ -1,4 +1,4 @@
-"""Permutation tests and intervals for the differences between treatments."""
+"""The differences between treatments. Each estimate has its own interval and its own test."""
 
 import itertools
 import math
@@ -13,10 +13,11 @@ from altruism.statistics.intervals import (
     build_interval,
     combine_degrees_of_freedom,
     compute_minimum_margin,
+    compute_standard_error,
+    compute_t_test_p_value,
     get_critical_value,
 )
 from altruism.statistics.measures import compute_wasserstein_distance
-from altruism.statistics.multiple_testing import adjust_holm
 from altruism.statistics.sample import Sample
 
 # Enough for Holm's correction to reject at 5% among the 276 pairs of 24 treatments.
@@ -36,6 +37,12 @@ CONTRAST_COLUMNS = (
     "wasserstein",
     "distribution_p_value",
     "distribution_p_value_unadjusted",
+    "shared_cluster_count",
+    "paired_difference",
+    "paired_difference_low",
+    "paired_difference_high",
+    "paired_p_value",
+    "paired_p_value_unadjusted",
 )
 
 
@@ -50,9 +57,18 @@ def compute_contrasts(samples: Mapping[str, Sample], seed: int) -> pd.DataFrame:
         ],
         columns=CONTRAST_COLUMNS,
     )
-    for column in ("p_value", "distribution_p_value"):
-        table[column] = adjust_holm(table[f"{column}_unadjusted"].to_numpy(float))
+    for column in ("p_value", "distribution_p_value", "paired_p_value"):
+        p_values = table[f"{column}_unadjusted"].dropna()
+        table[column] = pd.Series(adjust_holm(p_values.to_numpy(float)), p_values.index)
     return table
+
+
+def adjust_holm(p_values: Array) -> Array:
+    """Holm's adjusted p-values, which control the chance of any false rejection."""
+    order = np.argsort(p_values)
+    scaled = p_values[order] * np.arange(len(order), 0, -1)
+    adjusted: Array = np.minimum(np.maximum.accumulate(scaled), 1)[np.argsort(order)]
+    return adjusted
 
 
 def compare_samples(
@@ -69,26 +85,50 @@ def compare_samples(
         _, *shared = np.intersect1d(
             treatment.unit_ids, reference.unit_ids, assume_unique=True, return_indices=True
         )
-    is_within = len(shared[0]) == treatment.unit_count == reference.unit_count
-    mean_p_value, distribution_p_value = _compute_p_values(samples, shared, rng, permutation_count)
+    shared_count = len(shared[0])
+    is_within = shared_count == treatment.unit_count == reference.unit_count
+    design = "within" if is_within else "mixed" if shared_count else "between"
+
+    interval, mean_p_value, degrees_of_freedom = _estimate_mean_difference(samples, shared)
+    distance = float(compute_wasserstein_distance(treatment.histogram, reference.histogram))
+    if design == "mixed":
+        # No permutation tests these quantities, since it would hold fixed which clusters are
+        # shared, and so ignore that they can differ from the others.
+        null_distances = _draw_null_distances(
+            samples, shared, degrees_of_freedom, permutation_count, rng
+        )
+        distribution_p_value = _compute_exceedance_share(np.append(distance, null_distances))
+    else:
+        statistics = _permute_statistics(samples, is_within, permutation_count, rng)
+        mean_p_value, distribution_p_value = map(_compute_exceedance_share, statistics)
     return {
-        "design": "within" if is_within else "mixed" if len(shared[0]) else "between",
-        **_estimate_mean_difference(samples, shared),
+        "design": design,
+        **interval,
         "p_value_unadjusted": mean_p_value,
-        "wasserstein": float(
-            compute_wasserstein_distance(treatment.histogram, reference.histogram)
-        ),
+        "wasserstein": distance,
         "distribution_p_value_unadjusted": distribution_p_value,
+        "shared_cluster_count": shared_count,
+        **(_estimate_paired_difference(samples, shared) if shared_count else {}),
     }
+
+
+def _apply_t_test(
+    name: str, difference: float, error: float, degrees_of_freedom: float, unit_count: int
+) -> tuple[dict[str, float], float]:
+    """Student's interval, and the p-value that is below 0.05 if the interval excludes zero."""
+    critical_value = get_critical_value(degrees_of_freedom)
+    if error < 1e-8:  # All units agree.
+        error = compute_minimum_margin(1, unit_count) / critical_value
+    interval = build_interval(name, difference, critical_value * error, lower_bound=-1)
+    return interval, compute_t_test_p_value(difference, error, degrees_of_freedom)
 
 
 def _estimate_mean_difference(
     samples: tuple[Sample, Sample], shared: list[Array]
-) -> dict[str, float]:
-    """Welch's interval, less the covariance that shared clusters cause."""
+) -> tuple[dict[str, float], float, float]:
+    """Welch's interval, p-value and degrees of freedom, allowing for the shared clusters."""
     first, second = (
-        sample.compute_jackknife_deviations(sample.sum_by_unit(sample.shares)[:, None])[:, 0]
-        for sample in samples
+        sample.compute_jackknife_deviations(sample.unit_totals[:, None])[:, 0] for sample in samples
     )
     variances = [float(first @ first), float(second @ second)]
     covariance = float(first[shared[0]] @ second[shared[1]])
@@ -96,63 +136,102 @@ def _estimate_mean_difference(
     degrees_of_freedom = (
         min(own_degrees) if len(shared[0]) else combine_degrees_of_freedom(variances, own_degrees)
     )
-    error = math.sqrt(max(sum(variances) - 2 * covariance, 0))
-    margin = get_critical_value(degrees_of_freedom) * error
-    if error < 1e-8:  # All units agree.
-        margin = compute_minimum_margin(1, min(sample.unit_count for sample in samples))
-    difference = samples[0].mean - samples[1].mean
-    return build_interval("mean_difference", difference, margin, lower_bound=-1)
+    interval, p_value = _apply_t_test(
+        "mean_difference",
+        samples[0].mean - samples[1].mean,
+        math.sqrt(max(sum(variances) - 2 * covariance, 0)),
+        degrees_of_freedom,
+        min(sample.unit_count for sample in samples),
+    )
+    return interval, p_value, degrees_of_freedom
 
 
-def _compute_p_values(
+def _estimate_paired_difference(
+    samples: tuple[Sample, Sample], shared: list[Array]
+) -> dict[str, float]:
+    """The paired t-test of the shared clusters' own means, in which each cluster counts once."""
+    first, second = (
+        sample.unit_totals[indices] / sample.unit_sizes[indices]
+        for sample, indices in zip(samples, shared, strict=True)
+    )
+    differences = first - second
+    interval, p_value = _apply_t_test(
+        "paired_difference",
+        float(differences.mean()),
+        compute_standard_error(differences),
+        len(differences) - 1,
+        len(differences),
+    )
+    return interval | {"paired_p_value_unadjusted": p_value}
+
+
+def _compute_exceedance_share(statistics: Array) -> float:
+    """The Monte Carlo p-value of `statistics[0]`, given draws under the null in the rest."""
+    if np.isnan(statistics).any():
+        return math.nan
+    # The tolerance keeps ties that rounding would break.
+    return float((statistics >= statistics[0] * (1 - 1e-7) - 1e-7).mean())
+
+
+def _draw_null_distances(
     samples: tuple[Sample, Sample],
     shared: list[Array],
+    degrees_of_freedom: float,
+    count: int,
     rng: np.random.Generator,
-    permutation_count: int,
-) -> tuple[float, float]:
-    """The p-values of the mean difference and of the Wasserstein distance.
+) -> Array:
+    """Wasserstein distances that the sampling error of the two histograms alone would give."""
+    if degrees_of_freedom == 0:
+        return np.full(count, math.nan)
+    first, second = (sample.histogram_deviations for sample in samples)
+    deviations = np.vstack(
+        [
+            first[shared[0]] - second[shared[1]],
+            np.delete(first, shared[0], axis=0),
+            np.delete(second, shared[1], axis=0),
+        ]
+    )
+    distances = compute_wasserstein_distance(_draw_normal_sums(deviations, count, rng), np.zeros(1))
+    # The covariance is estimated, so the errors follow a multivariate t distribution.
+    distances /= np.sqrt(rng.chisquare(degrees_of_freedom, count) / degrees_of_freedom)
+    if np.linalg.norm(deviations) < 1e-8:  # All units agree, as in `_apply_t_test`.
+        distances += compute_minimum_margin(1, degrees_of_freedom + 1)
+    return distances
 
-    A permutation swaps the treatments at random within each shared cluster, and reassigns the
-    other units between the treatments. Both statistics depend only on each treatment's sums of a
-    few features of its units, so only those sums are permuted.
+
+def _permute_statistics(
+    samples: tuple[Sample, Sample], is_within: bool, count: int, rng: np.random.Generator
+) -> Array:
+    """The two statistics of the data and of `count` permutations, of shape (2, 1 + count).
+
+    A permutation swaps the treatments at random within each cluster if `is_within`, and otherwise
+    reassigns the units. Both statistics depend only on each treatment's sums of a few features of
+    its units, so only those sums are permuted.
     """
     center = (samples[0].mean + samples[1].mean) / 2  # Centering avoids cancellation.
     sizes = [sample.unit_sizes for sample in samples]
-    totals = [sample.sum_by_unit(sample.shares - center) for sample in samples]
+    totals = [sample.unit_totals - center * sample.unit_sizes for sample in samples]
     features = []
     for own, other in ((0, 1), (1, 0)):
-        size, total, other_size = sizes[own], totals[own], np.zeros(len(sizes[own]))
-        other_size[shared[own]] = sizes[other][shared[other]]
+        size, total = sizes[own], totals[own]
+        other_size = sizes[other] if is_within else 0
         moments = [size, total, total**2, total * size, size**2, total * other_size]
         features.append(np.column_stack([*moments, samples[own].unit_bin_counts]))
     multiplicities = [sample.unit_multiplicities for sample in samples]
     observed, observed_reference = (m @ f for m, f in zip(multiplicities, features, strict=True))
 
-    first_shared, second_shared = features[0][shared[0]], features[1][shared[1]]
-    unshared_features, unshared_multiplicities = (
-        [np.delete(array, indices, axis=0) for array, indices in zip(arrays, shared, strict=True)]
-        for arrays in (features, multiplicities)
-    )
-    pooled_features = np.concatenate(unshared_features)
-    pooled_multiplicities = np.concatenate(unshared_multiplicities)
-    subset_size = round(unshared_multiplicities[0].sum())
-    permuted = _draw_swapped_sums(first_shared, second_shared, permutation_count, rng)
-    permuted += _draw_subset_sums(
-        pooled_features, pooled_multiplicities, subset_size, permutation_count, rng
-    )
-    subset_share = subset_size / max(pooled_multiplicities.sum(), 1)
-    expected = (first_shared + second_shared).sum(axis=0) / 2
-    expected += subset_share * (pooled_multiplicities @ pooled_features)
-    sums = np.vstack([expected, observed, permuted])
-    statistics = _compute_statistics(
+    if is_within:
+        permuted = _draw_swapped_sums(features[0], features[1], count, rng)
+    else:
+        pooled = np.concatenate(features), np.concatenate(multiplicities)
+        permuted = _draw_subset_sums(*pooled, samples[0].unit_count, count, rng)
+    sums = np.vstack([observed, permuted])
+    return _compute_statistics(
         sums,
         observed + observed_reference - sums,
-        total_product=float(first_shared[:, 1] @ second_shared[:, 1]),
-        size_product=float(first_shared[:, 0] @ second_shared[:, 0]),
+        total_product=float(totals[0] @ totals[1]) if is_within else 0,
+        size_product=float(sizes[0] @ sizes[1]) if is_within else 0,
     )
-    # The tolerance keeps ties that rounding would break.
-    p_values = (statistics >= statistics[:, :1] * (1 - 1e-7) - 1e-7).mean(axis=1)
-    return float(p_values[0]), float(p_values[1])
 
 
 def _compute_statistics(
@@ -160,8 +239,6 @@ def _compute_statistics(
 ) -> Array:
     """Both statistics, of shape (2, permutations), from each treatment's sums of features.
 
-    Row 0 of the sums is their expected value, from which the other rows' differences are measured:
-    in a mixed design, the treatments differ on average if the shared clusters differ from the rest.
     The differences are divided by the cluster-robust standard error of the mean difference, which
     keeps a test's level when the treatments differ in variance or in cluster size.
     """
@@ -178,12 +255,8 @@ def _compute_statistics(
         - means[0] * second[:, 5]
         + means[0] * means[1] * size_product
     ) / (first[:, 0] * second[:, 0])
-    mean_differences, histogram_differences = means[0] - means[1], histograms[0] - histograms[1]
-    distances = [
-        np.abs(mean_differences[1:] - mean_differences[0]),
-        compute_wasserstein_distance(histogram_differences[1:], histogram_differences[0]),
-    ]
-    statistics: Array = distances / np.sqrt(np.maximum(variance - 2 * covariance, 1e-14))[1:]
+    distances = [np.abs(means[0] - means[1]), compute_wasserstein_distance(*histograms)]
+    statistics: Array = distances / np.sqrt(np.maximum(variance - 2 * covariance, 1e-14))
     return statistics
 
 

@@ -5,7 +5,7 @@ import itertools
 import math
 
 import numpy as np
-from scipy.special import ndtr, stdtrit
+from scipy.special import ndtr, stdtr, stdtrit
 
 from altruism.arrays import Array
 from altruism.statistics.measures import PAPER_BINS, compute_gini, compute_total_variation
@@ -28,6 +28,13 @@ _SIGNS = np.array(list(itertools.product((1.0, -1.0), repeat=PAPER_BINS)))
 def get_critical_value(degrees_of_freedom: float) -> float:
     """Student's 97.5% quantile, or NaN without degrees of freedom."""
     return float(stdtrit(degrees_of_freedom, 0.975)) if degrees_of_freedom > 0 else math.nan
+
+
+def compute_t_test_p_value(estimate: float, error: float, degrees_of_freedom: float) -> float:
+    """The two-sided p-value of `estimate` against zero, or NaN if `error` is NaN."""
+    if error == 0:
+        return float(estimate == 0)
+    return float(2 * stdtr(degrees_of_freedom, -abs(estimate) / error))
 
 
 def combine_degrees_of_freedom(variances: list[float], degrees_of_freedom: list[float]) -> float:

@@ -5,14 +5,6 @@ import numpy as np
 from altruism.arrays import Array
 
 
-def adjust_holm(p_values: Array) -> Array:
-    """Holm's adjusted p-values, which control the chance of any false rejection."""
-    order = np.argsort(p_values)
-    scaled = p_values[order] * np.arange(len(order), 0, -1)
-    adjusted: Array = np.minimum(np.maximum.accumulate(scaled), 1)[np.argsort(order)]
-    return adjusted
-
-
 def adjust_benjamini_hochberg(p_values: Array) -> Array:
     """Adjusted p-values that control the false discovery rate.
 

@@ -14,6 +14,8 @@ from altruism.statistics.intervals import (
 )
 from altruism.statistics.measures import PAPER_BINS, compute_sorted_gini, get_bin_index
 
+_MAX_RESAMPLED_CLUSTERS = 1000
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:
@@ -71,6 +73,10 @@ class Sample:
         return self.sum_by_unit(np.ones(len(self.shares)))
 
     @cached_property
+    def unit_totals(self) -> Array:
+        return self.sum_by_unit(self.shares)
+
+    @cached_property
     def unit_bin_counts(self) -> Array:
         """Of shape (units, bins)."""
         bins = get_bin_index(self.shares)
@@ -108,9 +114,12 @@ class Sample:
         return float(np.linalg.norm(deviations))
 
     @cached_property
+    def histogram_deviations(self) -> Array:
+        return self.compute_jackknife_deviations(self.unit_bin_counts)
+
+    @cached_property
     def histogram_covariance(self) -> Array:
-        deviations = self.compute_jackknife_deviations(self.unit_bin_counts)
-        covariance: Array = deviations.T @ deviations
+        covariance: Array = self.histogram_deviations.T @ self.histogram_deviations
         return covariance
 
     @cached_property
@@ -139,6 +148,23 @@ def build_sample(shares: Array, counts: Array, clusters: Array | None = None) ->
         return Sample(distinct_shares, np.bincount(indices, counts))
     order = np.argsort(shares, stable=True)
     return Sample(shares[order], counts[order].astype(np.float64), clusters[order])
+
+
+def resample_histograms(sample: Sample, count: int, rng: np.random.Generator) -> Array:
+    """Histograms of shape (count, bins), from units drawn with replacement.
+
+    With many clusters they are drawn from the bootstrap's normal limit.
+    """
+    if sample.clusters is None:
+        probabilities = sample.histogram / sample.histogram.sum()
+        return rng.multinomial(sample.n, probabilities, count) / sample.n
+    cluster_count = sample.unit_count
+    if cluster_count > _MAX_RESAMPLED_CLUSTERS:
+        return rng.multivariate_normal(sample.histogram, sample.histogram_covariance, count)
+    draws = rng.multinomial(cluster_count, np.full(cluster_count, 1 / cluster_count), count)
+    bin_counts = draws @ sample.unit_bin_counts
+    histograms: Array = bin_counts / bin_counts.sum(axis=1, keepdims=True)
+    return histograms
 
 
 def estimate_mean(sample: Sample, name: str) -> dict[str, float]:
