@@ -1,8 +1,9 @@
-"""A study directory that version 0.1 wrote keeps its cells and its values."""
+"""The study directories that versions 0.1 and 0.2 wrote keep their cells and their values."""
 
 import json
 import tarfile
 
+import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
@@ -15,13 +16,25 @@ from altruism.store.index import StoreIndex
 from support.study import ROOT, Study
 
 SCENARIOS = ("quiet", "noisy")
+# The scenarios of the study of version 0.2. Each has two cells of three replicates.
+NETWORK_SCENARIOS = ("lattice", "hubs", "school")
+PAPER_RULE_SCENARIOS = (*NETWORK_SCENARIOS, "invasion", "observed")
+
+
+def extract_study(archive_name, directory):
+    with tarfile.open(ROOT / "tests/data" / archive_name) as archive:
+        archive.extractall(directory)
+    return Study(directory, project=directory)
 
 
 @pytest.fixture
 def released(tmp_path):
-    with tarfile.open(ROOT / "tests/data/released_study.tar.gz") as archive:
-        archive.extractall(tmp_path)
-    return Study(tmp_path, project=tmp_path)
+    return extract_study("released_study.tar.gz", tmp_path)
+
+
+@pytest.fixture
+def released_0_2(tmp_path):
+    return extract_study("released_study_0_2.tar.gz", tmp_path)
 
 
 def read_point_estimates(study):
@@ -47,7 +60,7 @@ def test_a_released_study_loads_and_reaches_the_report_without_simulating(releas
     for name, rows in loaded.items():
         expected = expected_tables[f"scenarios/{name}/replicates.parquet"]
         pd.testing.assert_frame_equal(rows[expected.columns], expected)
-        assert [each.mean() for each in rows["donations"]] == pytest.approx(
+        assert [donations.mean() for donations in rows["donations"]] == pytest.approx(
             expected["mean_donation"].tolist(), abs=1e-6
         )
 
@@ -73,3 +86,63 @@ def test_cells_that_version_0_1_wrote_under_python_3_15_are_found(released):
     renamed = path.rename(store / partition.format_name(key))
     assert renamed != path
     assert StoreIndex(store).find_files(partition) == [(renamed, partition.replicates)]
+
+
+@pytest.mark.parametrize("name", [*PAPER_RULE_SCENARIOS, "own_rule"])
+def test_a_study_of_version_0_2_opens_through_every_loader_before_any_run(released_0_2, name):
+    results = released_0_2.results
+    sweep = altruism.load_sweep(results, name)
+    for file in ("summary.csv", "replicates.parquet", "histograms.parquet", "trajectories.parquet"):
+        expected = released_0_2.read_table(f"scenarios/{name}/{file}")
+        actual = getattr(sweep, file.partition(".")[0])
+        pd.testing.assert_frame_equal(actual[expected.columns], expected, obj=file)
+    assert len(sweep.select(habituation=0.3).replicates) == 3
+
+    expected = released_0_2.read_replicates(name)
+    rows, agents = altruism.load(results, name), altruism.load_agents(results, name)
+    pd.testing.assert_frame_equal(rows[expected.columns], expected)
+    assert np.stack(rows["donations"]).mean(axis=1) == pytest.approx(expected["mean_donation"])
+    means = agents.groupby(["cell", "replicate"])["aspiration"].mean()
+    assert means.to_numpy() == pytest.approx(expected["mean_aspiration"])
+    assert agents.filter(like="state_").empty == (name != "own_rule")
+
+    if name in NETWORK_SCENARIOS:
+        expected_edges = released_0_2.read_table(f"scenarios/{name}/snapshot_edges.parquet")
+        edges = altruism.load_graph(results, name, cell=1)
+        columns = ["source", "target"]
+        assert np.array_equal(edges[columns], expected_edges.query("cell == 1")[columns])
+        assert ("source_name" in edges) == ("agent_name" in agents) == (name == "school")
+
+
+def test_the_tables_of_version_0_2_are_plotted_before_any_run(released_0_2):
+    sweep = altruism.load_sweep(released_0_2.results, "hubs")
+    for figure in (
+        altruism.plot_histograms(sweep),
+        altruism.plot_trajectories(sweep),
+        altruism.plot_heatmap(sweep, "gives_half"),
+    ):
+        assert any(axes.has_data() for axes in figure.axes)
+
+
+def test_a_study_of_version_0_2_simulates_only_its_rule_file_and_its_fit(released_0_2):
+    study = released_0_2
+    expected_tables = {name: study.read_replicates(name) for name in PAPER_RULE_SCENARIOS}
+    expected_files = {
+        name: study.read_table(f"scenarios/{name}/cells.csv") for name in PAPER_RULE_SCENARIOS
+    }
+    old_files = study.list_cell_files()
+    study.run("all", use_configfile=False)
+    assert (study.results / "report.html").exists()
+
+    all_files = study.list_cell_files()
+    assert old_files.items() <= all_files.items()
+    allowed_files = {
+        file
+        for directory in ("scenarios/own_rule", "fits/lab")
+        for file in study.read_table(f"{directory}/cells.csv")["file"]
+    }
+    assert all_files.keys() - old_files.keys() <= allowed_files
+    for name, expected in expected_tables.items():
+        assert study.read_table(f"scenarios/{name}/cells.csv").equals(expected_files[name])
+        actual = study.read_replicates(name)
+        pd.testing.assert_frame_equal(actual[expected.columns], expected, rtol=1e-12, obj=name)
