@@ -1,6 +1,8 @@
 """Nothing is deleted by accident."""
 
+import os
 import shutil
+import time
 
 import pandas as pd
 import pytest
@@ -8,8 +10,9 @@ import pytest
 from altruism.errors import AltruismError
 from altruism.parameters import Parameters
 from altruism.store.cells import Cell, Partition
-from altruism.store.prune import StoreUsage
-from support.study import HEADLINES, SUMMARY
+from altruism.store.inputs import write_atomically
+from altruism.store.prune import StoreUsage, delete_listed_files, list_unused_files
+from support.study import HEADLINES, SUMMARY, wait_until
 
 FIT = {"mine": {"dataset": "engel", "free": {"noise": [0, 1]}, "budget": 16}}
 
@@ -79,3 +82,46 @@ def test_a_fit_of_version_0_1_keeps_its_cells_through_its_trials(tmp_path):
     (directory / "cells.csv").write_text("not,a\ncell,table\n")
     with pytest.raises(AltruismError, match=r"Cannot tell which cells .* refers to"):
         StoreUsage(store, [])
+
+
+def prune_store(store):
+    listing = store.parent / "prune.csv"
+    list_unused_files(StoreUsage(store, []), [], listing, store.parent / "prune_kept.csv")
+    return delete_listed_files(StoreUsage(store, []), listing)
+
+
+@pytest.mark.parametrize("has_started_writing", [False, True])
+def test_a_file_that_is_being_written_survives_with_its_directory(tmp_path, has_started_writing):
+    store = tmp_path / "cells"
+    unused, written = (store / Partition(Cell(Parameters(), s), range(8)).name for s in (1, 2))
+    unused.parent.mkdir(parents=True)
+    unused.touch()
+    with write_atomically(written) as temporary_path:
+        if has_started_writing:
+            temporary_path.write_text("first ")
+        assert prune_store(store).startswith("Deleted 1 files")
+        with temporary_path.open("a") as stream:
+            stream.write("last")
+    assert written.read_text() == "first " * has_started_writing + "last"
+
+
+def test_an_unfinished_file_is_deleted_after_a_week(tmp_path):
+    (store := tmp_path / "cells").mkdir()
+    for age_in_days in (6, 8):
+        (path := store / f".{age_in_days}.unfinished").touch()
+        os.utime(path, (time.time() - age_in_days * 86_400,) * 2)
+    prune_store(store)
+    assert [path.name for path in store.iterdir()] == [".6.unfinished"]
+
+
+@pytest.mark.slow
+def test_prune_confirm_stops_while_another_config_is_running(study):
+    scenarios = {"short": {}, "long": {"agents": 100_000, "transient": 10**7, "max_steps": 10**8}}
+    study.configure(scenarios=scenarios, grid={"noise": 0.1}, replicates=1)
+    with study.start(HEADLINES) as process:
+        wait_until(study.list_cell_files, process)
+        finished_files = study.list_cell_files()
+        study.configure().run("prune")
+        assert "Snakemake is running" in study.run("prune_confirm", fails=True)
+        assert process.poll() is None
+    assert study.list_cell_files() == finished_files

@@ -100,6 +100,7 @@ def write_atomically(path: Path) -> Iterator[Path]:
     temporary_path = path.with_name(f".{uuid.uuid4().hex}{TEMPORARY_SUFFIX}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        temporary_path.touch()  # `prune_confirm` removes a directory that is empty.
         yield temporary_path
         temporary_path.replace(path)
     except OSError as error:

@@ -1,6 +1,7 @@
 """List the cell files that nothing refers to, and delete them in a second step."""
 
 import csv
+import time
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
@@ -9,8 +10,13 @@ from altruism.parameters import CORE_PARAMETER_NAMES, Parameters
 from altruism.store.cells import Cell, Partition
 from altruism.store.index import CELL_FILE_PATTERN, StoreIndex
 from altruism.store.inputs import TEMPORARY_SUFFIX
+from altruism.store.timestamps import get_modification_time
 
 _MAX_PRINTED_LINES = 30
+# A writer may be on another machine, so only age shows that it has died. This is a week.
+_ABANDONED_AFTER_NANOSECONDS = 7 * 86_400 * 10**9
+# Snakemake writes such a file for each run that has input files, which `prune_confirm` has not.
+_RUN_LOCK_PATTERN = ".snakemake/locks/*.input.lock"
 
 
 class StoreUsage:
@@ -36,8 +42,8 @@ class StoreUsage:
             for table, referenced in self._read_references()
             if (kept := (referenced & self._cell_files) - configured)
         }
-        temporary_files = [name for name in names if name.endswith(TEMPORARY_SUFFIX)]
-        candidates = {store / name for name in [*self._cell_files - configured, *temporary_files]}
+        abandoned_files = [name for name in names if _is_abandoned(store / name)]
+        candidates = {store / name for name in [*self._cell_files - configured, *abandoned_files]}
         self.unused = sorted(candidates.difference(*self.kept_by_table.values()))
 
     def _read_references(self) -> Iterator[tuple[Path, set[str]]]:
@@ -72,6 +78,16 @@ class StoreUsage:
             learners = {"free_rider_share": 0.0, "egalitarian_share": 0.0}
             stems.add(Cell(parameters.model_copy(update=learners), 0).stem)
         return {name for name in self._cell_files if name.rpartition("_r")[0] in stems}
+
+
+def _is_abandoned(path: Path) -> bool:
+    """Whether `path` is an unfinished file that no run is still writing."""
+    if (
+        path.suffix != TEMPORARY_SUFFIX
+        or (modification_time := get_modification_time(path)) is None
+    ):
+        return False
+    return time.time_ns() - modification_time > _ABANDONED_AFTER_NANOSECONDS
 
 
 def _read_rows(path: Path) -> list[dict[str, str]]:
@@ -123,6 +139,11 @@ def delete_listed_files(usage: StoreUsage, unused_path: Path) -> str:
     """Delete the files that `unused_path` lists and that are still unused. Return the message."""
     if not unused_path.exists():
         raise AltruismError("Nothing was deleted. Run `snakemake prune` first, and read its list.")
+    if any(Path.cwd().glob(_RUN_LOCK_PATTERN)):  # No table refers to its finished cells yet.
+        raise AltruismError(
+            "Nothing was deleted, because Snakemake is running in this directory. Repeat the "
+            "command when it has finished. If it was killed, run `snakemake --unlock` first."
+        )
     listed = {row.get("file") for row in _read_rows(unused_path)}
     paths = [path for path in usage.unused if path.as_posix() in listed]
     message = f"Deleted {_format_size(paths)}."

@@ -11,7 +11,10 @@ from altruism import layout
 
 def get_modification_time(path: Path) -> int | None:
     """In nanoseconds, or None if `path` does not exist."""
-    return path.stat().st_mtime_ns if path.exists() else None
+    try:
+        return path.stat().st_mtime_ns
+    except FileNotFoundError, NotADirectoryError:
+        return None
 
 
 def iter_derived_files(results: Path) -> Iterator[Path]:
