@@ -33,6 +33,7 @@ from altruism.study.input_files import InputFiles
 lazy from altruism.execution.thread_pool import simulate_partitions
 lazy from altruism.store.cell_files import build_header, read_header, read_records
 lazy from altruism.store.listing import ScenarioListing
+lazy from altruism.store.tables import read_parquet
 lazy from altruism.study import agents
 
 _STATES = ("donations", "aspirations")
@@ -193,7 +194,7 @@ def load(results: str | os.PathLike[str], scenario: str) -> pd.DataFrame:
         for _, path, replicates in listing.iter_files()
         for records in read_records(path, replicates, ("agent_", "tracked_", "trajectory_"))
     )
-    return pd.read_parquet(listing.directory / "replicates.parquet").assign(**states)
+    return read_parquet(listing.directory / "replicates.parquet").assign(**states)
 
 
 def load_agents(

@@ -9,7 +9,7 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-import pandas as pd
+import pyarrow as pa
 
 from altruism import layout
 from altruism.arrays import Records
@@ -23,7 +23,7 @@ from altruism.execution.progress import open_progress_bar
 from altruism.parameters import DEFAULT_REPLICATES, DEFAULT_SEED, Threads
 from altruism.store.index import StoreIndex
 from altruism.store.listing import ScenarioListing
-from altruism.store.tables import read_csv
+from altruism.store.tables import read_csv, read_parquet
 from altruism.study.definition import build_study
 from altruism.study.scenarios import Scenario
 from altruism.study.user_measures import MeasureFunction, UserMeasure, check_measure_names
@@ -190,7 +190,8 @@ def _build_sweep(
     progress: bool | None,
 ) -> Sweep:
     """Write the workflow's files to memory and read them back, so the types are the same too."""
-    buffers = {name: io.BytesIO() for name in aggregation.PARQUET_TABLES + aggregation.CSV_TABLES}
+    buffers = {name: io.BytesIO() for name in aggregation.CSV_TABLES}
+    streams = {name: pa.BufferOutputStream() for name in aggregation.PARQUET_TABLES}
     with open_progress_bar(description, len(scenario.cells) * scenario.replicates, progress) as bar:
 
         def count_runs(row_groups: Iterable[Records]) -> Iterator[Records]:
@@ -198,10 +199,10 @@ def _build_sweep(
                 yield records
                 bar.update(len(records["replicate"]))
 
-        aggregation.aggregate_cells(scenario, map(count_runs, records_by_cell), buffers)
+        aggregation.aggregate_cells(scenario, map(count_runs, records_by_cell), buffers | streams)
     buffers["summary"].seek(0)
     summary = read_csv(buffers["summary"])
-    tables = {name: pd.read_parquet(buffers[name]) for name in _SWEEP_TABLES}
+    tables = {name: read_parquet(streams[name].getvalue()) for name in _SWEEP_TABLES}
     sweep = create_sweep(scenario.name, summary, **tables, axes=scenario.plot_spec.axes)
     if scenario.plot_spec.sensitivity:
         return replace(sweep, sensitivity=build_sensitivity_table(scenario, summary))
@@ -217,7 +218,7 @@ def load_sweep(results: PathArgument, scenario: str) -> Sweep:
     """
     directory = ScenarioListing(_resolve_results_directory(results), scenario).directory
     try:
-        tables = {name: pd.read_parquet(directory / f"{name}.parquet") for name in _SWEEP_TABLES}
+        tables = {name: read_parquet(directory / f"{name}.parquet") for name in _SWEEP_TABLES}
         sweep = create_sweep(scenario, read_csv(directory / "summary.csv"), **tables)
         if (indices_path := directory / "sensitivity.csv").exists():
             return replace(sweep, sensitivity=read_csv(indices_path))

@@ -26,7 +26,7 @@ from altruism.figures.output import save_chart
 from altruism.figures.pooled import build_pooled_chart, list_pooled_distributions
 from altruism.figures.sensitivity import build_sensitivity_chart
 from altruism.figures.trajectories import build_trajectory_chart
-from altruism.store.tables import read_csv, read_frequencies
+from altruism.store.tables import read_csv, read_frequencies, read_parquet
 from altruism.study.scenarios import ScenarioPlotSpec
 from altruism.tables.sweep import Sweep, read_sweep
 
@@ -45,7 +45,7 @@ def _read_summary(spec: ScenarioPlotSpec, inputs: Inputs) -> Sweep:
 
 def _read_cells(path: Path, cells: Iterable[int]) -> pd.DataFrame:
     """Only the rows of `cells`, since a sweep can have 200,000 cells."""
-    return pd.read_parquet(path, filters=[("cell", "in", list(cells))])
+    return read_parquet(path, filters=[("cell", "in", list(cells))])
 
 
 def _read_shown_rows(path: Path, sweep: Sweep, facets: Sequence[Facet]) -> pd.DataFrame:
@@ -130,7 +130,7 @@ def draw_networks(
     spec: ScenarioPlotSpec, settings: FigureSettings, inputs: Inputs, outputs: Outputs
 ) -> None:
     sweep = _read_summary(spec, inputs)
-    nodes, edges = pd.read_parquet(inputs["nodes"]), pd.read_parquet(inputs["edges"])
+    nodes, edges = read_parquet(inputs["nodes"]), read_parquet(inputs["edges"])
     for name, build in (
         ("network", partial(build_snapshot_chart, sweep, nodes, edges)),
         ("degree", partial(build_degree_chart, sweep, read_csv(inputs["degrees"]))),
@@ -153,7 +153,5 @@ def draw_agent_histories(
 ) -> None:
     sweep = _read_summary(spec, inputs)
     filters = [("cell", "in", list(select_history_cells(sweep))), ("replicate", "==", 0)]
-    build = partial(
-        build_history_chart, sweep, pd.read_parquet(inputs["histories"], filters=filters)
-    )
+    build = partial(build_history_chart, sweep, read_parquet(inputs["histories"], filters=filters))
     save_chart(build, outputs["agent_histories"], settings, spec.label)

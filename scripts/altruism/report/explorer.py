@@ -24,7 +24,7 @@ from altruism.parameters import DEFAULTS, ParameterValue
 from altruism.report.description import ScenarioDesign
 from altruism.report.formatting import describe_cells, format_column, format_number
 from altruism.report.results import ScenarioResults, concatenate_column
-from altruism.store.tables import read_frequencies
+from altruism.store.tables import read_frequencies, read_parquet
 
 type Json = str | float | bool | Sequence[Json] | Mapping[str, Json] | None
 type ValueLabels = Mapping[str, Mapping[ParameterValue, str]]  # by parameter name, then by value
@@ -103,7 +103,7 @@ def _read_cells(
     donations, aspirations = (
         read_frequencies(paths["histograms.parquet"], state) for state in ("donation", "aspiration")
     )
-    trajectories = pd.read_parquet(
+    trajectories = read_parquet(
         paths["trajectories.parquet"],
         columns=["cell", "step", *_SERIES],
         filters=[("cell", "in", cell_indices)],

@@ -1,8 +1,12 @@
-"""Reading and writing the tables under results/."""
+"""Reading and writing the tables under results/.
+
+Arrow must never receive a Python file object. It releases one on its own threads, which then wait
+for the GIL for ever if Python is exiting. Some versions of pandas pass one even for a path.
+"""
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO, Self
 
@@ -13,7 +17,8 @@ import pyarrow.parquet as pq
 
 from altruism.arrays import Array
 
-Destination = Path | BinaryIO
+# In memory, a CSV table goes to an `io.BytesIO`, and a Parquet table to Arrow's own stream.
+Destination = Path | BinaryIO | pa.BufferOutputStream
 
 # Columns of user-supplied text, which may look like numbers, blanks or formulas.
 _TEXT_COLUMNS = (
@@ -51,10 +56,24 @@ def read_csv(path: Destination) -> pd.DataFrame:
     return table
 
 
+def write_parquet(table: pd.DataFrame, path: Path) -> None:
+    pq.write_table(pa.Table.from_pandas(table, preserve_index=False), path, compression="zstd")
+
+
+def read_parquet(
+    source: Path | pa.Buffer,
+    columns: Sequence[str] | None = None,
+    filters: Sequence[tuple[str, str, object]] | None = None,
+) -> pd.DataFrame:
+    """The rows that pass all `filters`, such as ("cell", "in", [0, 4])."""
+    table = pq.read_table(source, columns=columns, filters=filters, partitioning=None)
+    return table.to_pandas()
+
+
 def read_frequencies(path: Path, state: str = "donation") -> Array:
     """A scenario's table of histograms, as (cells, bins)."""
     column = f"{state}_frequency"
-    rows = pd.read_parquet(path, columns=["bin", column])
+    rows = read_parquet(path, columns=["bin", column])
     frequencies: Array = rows[column].to_numpy().reshape(-1, rows["bin"].max() + 1)
     return frequencies
 
@@ -62,7 +81,7 @@ def read_frequencies(path: Path, state: str = "donation") -> Array:
 class ParquetTableWriter:
     """Writes a table incrementally, from blocks of rows in which some columns are constant."""
 
-    def __init__(self, path: Destination) -> None:
+    def __init__(self, path: Path | pa.BufferOutputStream) -> None:
         self._path = path
         self._writer: pq.ParquetWriter | None = None
         self._constants: dict[str, list[object]] = defaultdict(list)

@@ -12,7 +12,7 @@ from altruism.statistics.intervals import compute_confidence_interval
 from altruism.store.cell_files import build_header, read_records
 from altruism.store.cells import Partition
 from altruism.store.index import StoreIndex
-from altruism.store.tables import ParquetTableWriter, write_csv
+from altruism.store.tables import ParquetTableWriter, write_csv, write_parquet
 from altruism.study.agents import (
     build_agent_table,
     build_edge_table,
@@ -90,7 +90,7 @@ def aggregate_networks(
         (edge_tables, ["cell", "source", "target"], snapshot_edges),
     ):
         table = pd.concat(tables)[columns] if tables else pd.DataFrame(columns=columns)
-        table.to_parquet(path, index=False, compression="zstd")
+        write_parquet(table, path)
 
 
 def _select_snapshot_cells(partitions: dict[int, Partition]) -> list[int]:

@@ -12,7 +12,7 @@ import pandas as pd
 from altruism.config.designs import Axis, is_logarithmic
 from altruism.errors import AltruismError
 from altruism.parameters import NETWORK_PARAMETERS, ParameterValue
-from altruism.store.tables import read_csv
+from altruism.store.tables import read_csv, read_parquet
 
 Selection = ParameterValue | Iterable[ParameterValue]
 
@@ -198,7 +198,7 @@ def read_sweep(
 ) -> Sweep:
     """A sweep from the workflow's files. A table whose path is omitted is empty."""
     replicates, histograms, trajectories = (
-        pd.read_parquet(path) if path else pd.DataFrame()
+        read_parquet(path) if path else pd.DataFrame()
         for path in (replicates_path, histograms_path, trajectories_path)
     )
     return create_sweep(name, read_csv(summary_path), replicates, histograms, trajectories, axes)
