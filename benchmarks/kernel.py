@@ -18,8 +18,8 @@ import rivals
 from commands import Row
 
 from altruism.parameters import Parameters, ParameterValue
-from altruism.simulation.kernel.jit import get_lane_count
 from altruism.simulation.kernel.network import NetworkMatching
+from altruism.simulation.llvm.jit import get_lane_count
 from altruism.simulation.model import Model
 from altruism.simulation.networks import build_edges
 from altruism.simulation.replicates import run_batches

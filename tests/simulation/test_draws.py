@@ -8,9 +8,9 @@ import pytest
 from scipy import stats
 
 from altruism.simulation.kernel import rng
-from altruism.simulation.kernel.emitter import to_value
-from altruism.simulation.kernel.jit import call_compiled
 from altruism.simulation.kernel.well_mixed import WellMixedEmitter, WellMixedMatching
+from altruism.simulation.llvm.emitter import to_value
+from altruism.simulation.llvm.jit import call_compiled
 from support import probes
 
 SIGNIFICANCE_LEVEL = 1e-4

@@ -10,11 +10,12 @@ import numpy as np
 import pytest
 
 from altruism import AltruismError, Parameters
-from altruism.simulation.rules import codegen, load_rule
-from altruism.simulation.rules.compiler import compile_block_function
-from altruism.simulation.rules.machine_code import apply_to_rows
-from altruism.simulation.rules.program import StageTracer
-from altruism.simulation.rules.verification import ROWS_PER_STEP, RuleInterpreter, draw_sample
+from altruism.simulation.compiler import codegen
+from altruism.simulation.compiler.compiler import compile_block_function
+from altruism.simulation.compiler.machine_code import apply_to_rows
+from altruism.simulation.compiler.program import StageTracer, build_program, check_entry_points
+from altruism.simulation.compiler.verification import ROWS_PER_STEP, RuleInterpreter, draw_sample
+from altruism.simulation.rules import load_rule
 
 HEADER = """\
 import math
@@ -47,13 +48,14 @@ def load_body(tmp_path):
             "def update_recipient(agent, gift, draws, model):\n    a = agent.aspiration\n"
             + textwrap.indent(textwrap.dedent(body).strip("\n"), "    ")
         )
-        return load_rule(path)
+        check_entry_points(rule := load_rule(path))
+        return rule
 
     return load
 
 
 def specialize_game(rule, dtype="float32", **parameters):
-    return rule.build_program(rule.parameter_class(**parameters), dtype).game
+    return build_program(rule, rule.parameter_class(**parameters), dtype).game
 
 
 def play_game(game, aspiration=0.25, gift=0.5, step=0):
@@ -213,7 +215,7 @@ def test_verification_detects_a_fault_in_the_code_generator(load_body, monkeypat
 )
 def test_paper_rule_draws_only_what_it_reads(parameters, expected):
     rule = load_rule()
-    program = rule.build_program(rule.parameter_class(**parameters))
+    program = build_program(rule, rule.parameter_class(**parameters))
     assert program.game.draws == expected
     assert program.can_stop_early == (not expected)
 
@@ -221,7 +223,7 @@ def test_paper_rule_draws_only_what_it_reads(parameters, expected):
 @pytest.mark.parametrize("expression", ["draws.noise", "draws.shock", "model.step > 5000"])
 def test_draw_or_step_number_prevents_the_early_stop(load_body, expression):
     rule = load_body(f"return a, gift, {expression}")
-    assert not rule.build_program(rule.parameter_class(noise=0)).can_stop_early
+    assert not build_program(rule, rule.parameter_class(noise=0)).can_stop_early
 
 
 def test_cells_that_differ_in_numbers_share_compiled_code():
@@ -379,14 +381,14 @@ def test_a_reused_trace_equals_a_fresh_one(load_body, expression):
         values = {"learning_rate": rate, "habituation": rate, "noise": noise}
         for each in (rule, load_rule()):
             own = {"weight": weight} if each is rule else {}
-            program = each.build_program(each.parameter_class(**values, **own), "float32")
+            program = build_program(each, each.parameter_class(**values, **own), "float32")
             assert_equals_fresh_trace(program.start)
             assert_equals_fresh_trace(program.game)
 
 
 def test_the_cells_of_a_sweep_share_one_trace():
     first, second = (
-        load_rule().build_program(Parameters(habituation=rate, noise=0.1)).game
+        build_program(load_rule(), Parameters(habituation=rate, noise=0.1)).game
         for rate in (0.2, 0.3)
     )
     assert first.results is second.results
@@ -399,7 +401,7 @@ def compare_generated_rule(load_body, seed):
     rule = load_body(body, HELPER)
     parameters = rule.parameter_class(envious_share=0.1, free_rider_share=0.1 * (seed % 2))
     try:
-        game = rule.build_program(parameters, "float64", per_agent_rates=["habituation"]).game
+        game = build_program(rule, parameters, "float64", per_agent_rates=["habituation"]).game
     except AltruismError as error:
         assert "Cell: " in str(error), body  # Python fails in every game.
         return 0, 0

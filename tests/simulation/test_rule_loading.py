@@ -40,7 +40,8 @@ def test_distributed_rule_is_the_paper_rule():
 def test_loading_and_specializing_import_no_heavy_library():
     code = (
         "import sys; from altruism.simulation.rules import load_rule\n"
-        "rule = load_rule(sys.argv[1]); rule.build_program(rule.parameter_class())\n"
+        "from altruism.simulation.compiler.program import build_program\n"
+        "rule = load_rule(sys.argv[1]); build_program(rule, rule.parameter_class())\n"
         "assert not {'llvmlite', 'numpy', 'pandas'} & sys.modules.keys()"
     )
     subprocess.run(

@@ -6,6 +6,7 @@ import numpy as np
 
 from altruism.parameters import Parameters
 from altruism.simulation.batch import Batch, PhasePlan, plan_phases
+from altruism.simulation.compiler.program import build_program
 from altruism.simulation.model import Model
 from altruism.simulation.replicates import simulate_replicates
 from altruism.simulation.rules import load_rule
@@ -56,7 +57,7 @@ class MatchingProbe:
         self.batch = create_batch(model, replicate_count)
         self.initial_agents = self.batch.agents
         values = {name: getattr(model.parameters, name) for name in ("noise", "noise_rule")}
-        self.program = load_rule(PROBE_RULE_PATH).build_program(Parameters(**values), "float32")
+        self.program = build_program(load_rule(PROBE_RULE_PATH), Parameters(**values), "float32")
         self.shape = (replicate_count, model.parameters.agents)
         self.batch.plans, self.step = [], 0
         self.reset_identities()

@@ -8,12 +8,12 @@ import numpy as np
 from altruism.arrays import Array
 from altruism.errors import AltruismError
 from altruism.parameters import Parameters
+from altruism.simulation.compiler.compiler import compile_block_function
+from altruism.simulation.compiler.program import BlockFunction
 from altruism.simulation.kernel.population import AgentFields
 from altruism.simulation.kernel.rng import BLOCK_SIZE, draw_uniforms
 from altruism.simulation.model import Model
 from altruism.simulation.networks import Adjacency
-from altruism.simulation.rules import BlockFunction
-from altruism.simulation.rules.compiler import compile_block_function
 from altruism.simulation.seeds import CellSeed, Stream
 
 LEARNER_TYPE_INDEX = 0

@@ -11,15 +11,15 @@ from altruism.errors import InterruptedRunError
 from altruism.parameters import MAX_STEPS, Parameters
 from altruism.simulation import protocol
 from altruism.simulation.agents import create_agents
+from altruism.simulation.compiler.compiler import compile_block_function
+from altruism.simulation.compiler.program import BlockFunction, RuleProgram, build_program
 from altruism.simulation.events import apply_event
-from altruism.simulation.kernel.emitter import Pointer, Value
 from altruism.simulation.kernel.games import (
     INVALID_STATE_STATUS,
     GameBuffers,
     GameEmitter,
     allocate_game_buffers,
 )
-from altruism.simulation.kernel.jit import call_compiled
 from altruism.simulation.kernel.network import NetworkBuffers, NetworkEmitter, NetworkMatching
 from altruism.simulation.kernel.population import Population, RecordLayout
 from altruism.simulation.kernel.rng import create_rng_states
@@ -28,10 +28,10 @@ from altruism.simulation.kernel.well_mixed import (
     WellMixedEmitter,
     WellMixedMatching,
 )
+from altruism.simulation.llvm.emitter import Pointer, Value
+from altruism.simulation.llvm.jit import call_compiled
 from altruism.simulation.model import Model
 from altruism.simulation.networks import build_graphs
-from altruism.simulation.rules import BlockFunction, RuleProgram
-from altruism.simulation.rules.compiler import compile_block_function
 from altruism.simulation.seeds import CellSeed, Stream
 from altruism.simulation.trajectories import list_trajectory_steps
 
@@ -53,7 +53,7 @@ def plan_phases(model: Model) -> list[PhasePlan]:
     for (first_step, parameters), last_step in zip(phases, last_steps, strict=True):
         # Precision is never reduced, since rounding could carry an aspiration to 1.
         dtype = max(dtype, rule.choose_dtype(parameters), key=lambda name: np.dtype(name).itemsize)
-        program = rule.build_program(parameters, dtype, per_agent_rates=model.dispersed_rates)
+        program = build_program(rule, parameters, dtype, per_agent_rates=model.dispersed_rates)
         plans.append(PhasePlan(first_step, last_step, parameters, program))
     return plans
 

@@ -6,6 +6,7 @@ The coefficients are rounded measurements on an AVX2 core that is shared with an
 import math
 
 from altruism.errors import AltruismError
+from altruism.simulation.compiler.program import build_program
 from altruism.simulation.model import Model
 from altruism.simulation.trajectories import list_trajectory_steps
 
@@ -34,7 +35,7 @@ def _estimate_rule_nanoseconds(model: Model) -> float:
     key = (model.rule, *(v if isinstance(v, str) else bool(v) for v in vars(parameters).values()))
     if key not in _rule_nanoseconds:
         try:
-            game = model.rule.build_program(parameters).game
+            game = build_program(model.rule, parameters).game
         except AltruismError:  # The simulation will report this error at once.
             return 0
         library_call_count = sum(node.operation == "libm" for node in game.nodes)

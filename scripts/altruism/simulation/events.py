@@ -11,10 +11,10 @@ from altruism.simulation.agents import (
     draw_initial_values,
     draw_rates,
 )
+from altruism.simulation.compiler.program import build_program
 from altruism.simulation.kernel.population import AgentFields
 from altruism.simulation.model import Model
 from altruism.simulation.networks import Adjacency
-from altruism.simulation.rules import BlockFunction
 
 
 def apply_event(
@@ -76,7 +76,8 @@ def _create_learner_states(
     generator: np.random.Generator,
 ) -> AgentFields:
     is_float64 = agents["donation"].dtype == np.float64
-    start: BlockFunction = model.rule.build_program(
+    start = build_program(
+        model.rule,
         parameters,
         "float64" if is_float64 else "float32",
         [LEARNER_TYPE_INDEX],

@@ -9,7 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from altruism.simulation.kernel.emitter import (
+from altruism.simulation.kernel.games import GameEmitter
+from altruism.simulation.kernel.network import NetworkEmitter
+from altruism.simulation.kernel.population import emit_agent_slots, emit_load_record, emit_moments
+from altruism.simulation.kernel.well_mixed import WellMixedEmitter
+from altruism.simulation.llvm.emitter import (
     Pointer,
     Value,
     Variable,
@@ -22,10 +26,6 @@ from altruism.simulation.kernel.emitter import (
     minimum,
     select,
 )
-from altruism.simulation.kernel.games import GameEmitter
-from altruism.simulation.kernel.network import NetworkEmitter
-from altruism.simulation.kernel.population import emit_agent_slots, emit_load_record, emit_moments
-from altruism.simulation.kernel.well_mixed import WellMixedEmitter
 
 CANCELLED_STATUS = 2
 FREEZE_CHECK_INTERVAL = 128  # steps between tests for a population that can no longer change

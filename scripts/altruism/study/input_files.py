@@ -11,6 +11,7 @@ from altruism.config.rule_parameters import get_own_fields, iter_parameter_secti
 from altruism.config.sources import Config
 from altruism.errors import AltruismError
 from altruism.parameters import MAX_AGENTS, MAX_EDGES
+from altruism.simulation.compiler.program import check_entry_points
 from altruism.simulation.rules import Rule, load_rule
 from altruism.store.cells import list_count_columns
 from altruism.store.inputs import EdgeList
@@ -74,6 +75,7 @@ class InputFiles:
     def _load_rule(self, path: Path | None) -> Rule:
         if path not in self._rules:
             rule = load_rule(path)
+            check_entry_points(rule)
             own_names = list(get_own_fields(rule.parameter_class))
             check_rule_columns(
                 rule.sources[0].path, own_names, list_count_columns(rule.agent_types)

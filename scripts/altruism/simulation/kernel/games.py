@@ -6,7 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from altruism.arrays import Array
-from altruism.simulation.kernel.emitter import (
+from altruism.simulation.compiler.codegen import emit_block_function, load_constants
+from altruism.simulation.compiler.program import BlockFunction
+from altruism.simulation.kernel.population import (
+    Population,
+    Record,
+    RecordLayout,
+    emit_agent_slots,
+    emit_load_record,
+)
+from altruism.simulation.kernel.rng import emit_convert_words, emit_fill_words
+from altruism.simulation.llvm.emitter import (
     Index,
     Pointer,
     Value,
@@ -20,17 +30,7 @@ from altruism.simulation.kernel.emitter import (
     select,
     to_value,
 )
-from altruism.simulation.kernel.jit import allocate_aligned
-from altruism.simulation.kernel.population import (
-    Population,
-    Record,
-    RecordLayout,
-    emit_agent_slots,
-    emit_load_record,
-)
-from altruism.simulation.kernel.rng import emit_convert_words, emit_fill_words
-from altruism.simulation.rules import BlockFunction
-from altruism.simulation.rules.codegen import emit_block_function, load_constants
+from altruism.simulation.llvm.jit import allocate_aligned
 
 INVALID_STATE_STATUS = 1
 _MAX_DISTINCT_DICTATORS = 32

@@ -18,7 +18,14 @@ from typing import NamedTuple
 import numpy as np
 
 from altruism.arrays import Array
-from altruism.simulation.kernel.bit_masks import (
+from altruism.simulation.kernel.rng import (
+    BLOCK_SIZE,
+    WordPool,
+    emit_scale_word,
+    emit_scale_words,
+    emit_word_vectors,
+)
+from altruism.simulation.llvm.bit_masks import (
     GROUP_SIZE,
     MASK_BIT_COUNT,
     emit_compress,
@@ -28,7 +35,7 @@ from altruism.simulation.kernel.bit_masks import (
     emit_full_mask,
     emit_keep_low_bits,
 )
-from altruism.simulation.kernel.emitter import (
+from altruism.simulation.llvm.emitter import (
     Pointer,
     Value,
     Variable,
@@ -42,14 +49,7 @@ from altruism.simulation.kernel.emitter import (
     select,
     to_value,
 )
-from altruism.simulation.kernel.jit import allocate_aligned, get_lane_count
-from altruism.simulation.kernel.rng import (
-    BLOCK_SIZE,
-    WordPool,
-    emit_scale_word,
-    emit_scale_words,
-    emit_word_vectors,
-)
+from altruism.simulation.llvm.jit import allocate_aligned, get_lane_count
 from altruism.simulation.networks import Adjacency
 
 # The flag of an unmatched agent. Its byte k is 2ᵏ, so a load gives a mask's bit k without a shift.

@@ -10,7 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from altruism.arrays import Array
-from altruism.simulation.kernel.emitter import (
+from altruism.simulation.kernel.games import GameEmitter
+from altruism.simulation.kernel.greedy_matching import (
+    GreedyBuffers,
+    GreedyMatchingEmitter,
+    allocate_greedy_buffers,
+    allocate_padded_array,
+    choose_scan_width,
+)
+from altruism.simulation.kernel.population import PADDING_SLOT_COUNT, Record
+from altruism.simulation.kernel.rng import BLOCK_SIZE, emit_fill_words
+from altruism.simulation.llvm.emitter import (
     Pointer,
     Value,
     broadcast,
@@ -20,17 +30,7 @@ from altruism.simulation.kernel.emitter import (
     shuffle,
     to_value,
 )
-from altruism.simulation.kernel.games import GameEmitter
-from altruism.simulation.kernel.greedy_matching import (
-    GreedyBuffers,
-    GreedyMatchingEmitter,
-    allocate_greedy_buffers,
-    allocate_padded_array,
-    choose_scan_width,
-)
-from altruism.simulation.kernel.jit import get_lane_count
-from altruism.simulation.kernel.population import PADDING_SLOT_COUNT, Record
-from altruism.simulation.kernel.rng import BLOCK_SIZE, emit_fill_words
+from altruism.simulation.llvm.jit import get_lane_count
 from altruism.simulation.networks import Adjacency
 
 

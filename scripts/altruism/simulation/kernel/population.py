@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from altruism.arrays import Array
-from altruism.simulation.kernel.emitter import (
+from altruism.simulation.llvm.emitter import (
     Index,
     Pointer,
     Value,
@@ -27,7 +27,7 @@ from altruism.simulation.kernel.emitter import (
     shuffle,
     to_value,
 )
-from altruism.simulation.kernel.jit import allocate_aligned, get_lane_count
+from altruism.simulation.llvm.jit import allocate_aligned, get_lane_count
 
 # For each field, an array of shape (replicates, agents). It has "aspiration", "donation", "type".
 type AgentFields = dict[str, Array]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from altruism.arrays import Array
-from altruism.simulation.kernel.emitter import (
+from altruism.simulation.llvm.emitter import (
     Index,
     Pointer,
     Value,
@@ -20,7 +20,7 @@ from altruism.simulation.kernel.emitter import (
     shuffle,
     split_vector,
 )
-from altruism.simulation.kernel.jit import allocate_aligned, call_compiled, get_lane_count
+from altruism.simulation.llvm.jit import allocate_aligned, call_compiled, get_lane_count
 
 BLOCK_SIZE = 32  # 32-bit words
 GENERATOR_COUNT = BLOCK_SIZE // 2

@@ -18,7 +18,16 @@ from typing import NamedTuple
 import numpy as np
 
 from altruism.arrays import Array
-from altruism.simulation.kernel.emitter import (
+from altruism.simulation.kernel.games import GameEmitter
+from altruism.simulation.kernel.population import PADDING_SLOT_COUNT, Record
+from altruism.simulation.kernel.rng import (
+    BLOCK_SIZE,
+    emit_fill_words,
+    emit_high_halves,
+    emit_multiply_words,
+    emit_word_vectors,
+)
+from altruism.simulation.llvm.emitter import (
     Index,
     Pointer,
     Value,
@@ -35,16 +44,7 @@ from altruism.simulation.kernel.emitter import (
     split_vector,
     to_value,
 )
-from altruism.simulation.kernel.games import GameEmitter
-from altruism.simulation.kernel.jit import allocate_aligned, get_lane_count
-from altruism.simulation.kernel.population import PADDING_SLOT_COUNT, Record
-from altruism.simulation.kernel.rng import (
-    BLOCK_SIZE,
-    emit_fill_words,
-    emit_high_halves,
-    emit_multiply_words,
-    emit_word_vectors,
-)
+from altruism.simulation.llvm.jit import allocate_aligned, get_lane_count
 
 _MAX_BLOCKS_PER_CHUNK = 16
 _LOCKSTEP_ROW_COUNT = 256

@@ -4,10 +4,11 @@ import ast
 import difflib
 import os
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import FunctionType
+from typing import Literal
 
 from pydantic import PydanticUserError
 
@@ -17,9 +18,7 @@ from altruism.parameters import Parameters
 from altruism.simulation.rules import schema
 from altruism.simulation.rules.declarations import AgentType
 from altruism.simulation.rules.dependencies import DependencyWalker
-from altruism.simulation.rules.graph import FloatType
 from altruism.simulation.rules.importing import RuleImporter, SourceFile, read_source_text
-from altruism.simulation.rules.program import RuleProgram, check_entry_points, trace_program
 
 # The digest of rule.py as it is distributed. Any other rule is not the paper's.
 PAPER_RULE_DIGEST = "bfb78b3a3070d6ee"
@@ -60,29 +59,11 @@ class Rule:
         """The number of agents with each type index."""
         return schema.count_agent_types(self.agent_types, parameters)
 
-    def choose_dtype(self, parameters: Parameters) -> FloatType:
+    def choose_dtype(self, parameters: Parameters) -> Literal["float32", "float64"]:
         try:
             return "float64" if self.functions["needs_float64"](parameters) else "float32"
         except Exception as error:
             raise AltruismError(self.importer.describe_exception(error)) from None
-
-    def build_program(
-        self,
-        parameters: Parameters,
-        dtype: FloatType | None = None,
-        type_indices: Collection[int] | None = None,
-        per_agent_rates: Collection[str] = (),
-    ) -> RuleProgram:
-        """Trace the rule for one cell, or for one phase of its schedule.
-
-        `type_indices` are the types that can occur, by default those with a positive count.
-        `per_agent_rates` names the rates that are inputs for each agent, and not parameters.
-        """
-        if type_indices is None:
-            counts = self.count_agent_types(parameters)
-            type_indices = [index for index, count in enumerate(counts) if count]
-        dtype = dtype or self.choose_dtype(parameters)
-        return trace_program(self, parameters, dtype, type_indices, per_agent_rates)
 
 
 def load_rule(path: str | os.PathLike[str] | None = None) -> Rule:
@@ -105,7 +86,6 @@ def load_rule(path: str | os.PathLike[str] | None = None) -> Rule:
                 "Do not compute it from the clock or from unseeded random numbers. For seeded "
                 "random numbers, declare RANDOM_DRAWS."
             )
-        check_entry_points(rule)
         _latest_rules[resolved] = rule
         return rule
 

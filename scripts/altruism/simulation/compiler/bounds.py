@@ -3,8 +3,8 @@
 import math
 from typing import NamedTuple
 
+from altruism.simulation.compiler.graph import Node
 from altruism.simulation.rules.declarations import CORE_FIELDS
-from altruism.simulation.rules.graph import Node
 
 MAX_DEPTH = 6
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from llvmlite import ir
 
-from altruism.simulation.rules.graph import Node
-from altruism.simulation.rules.program import BlockFunction
-from altruism.simulation.rules.vector_math import (
+from altruism.simulation.compiler.graph import Node
+from altruism.simulation.compiler.program import BlockFunction
+from altruism.simulation.compiler.vector_math import (
     emit_call,
     emit_exp,
     emit_intrinsic,

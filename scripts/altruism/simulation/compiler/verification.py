@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from altruism.errors import AltruismError
+from altruism.simulation.compiler.machine_code import apply_to_rows
+from altruism.simulation.compiler.program import BlockFunction, Specialization, Stage
 from altruism.simulation.rules.declarations import CORE_FIELDS, INITIAL_DRAWS, RATE_FIELDS
-from altruism.simulation.rules.machine_code import apply_to_rows
-from altruism.simulation.rules.program import BlockFunction, Specialization, Stage
 
 SEED = 2017
 STEP_NUMBERS = (0, 1, 1000, 12_345)

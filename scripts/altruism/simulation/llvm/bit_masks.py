@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from altruism.simulation.kernel.emitter import (
+from altruism.simulation.llvm.emitter import (
     Pointer,
     Value,
     call_intrinsic,

@@ -4,12 +4,12 @@ import dataclasses
 import threading
 from collections.abc import Sequence
 
-from altruism.simulation.rules.machine_code import (
+from altruism.simulation.compiler.machine_code import (
     apply_to_rows,
     compile_row_function,
 )
-from altruism.simulation.rules.program import BlockFunction
-from altruism.simulation.rules.verification import verify_block_function
+from altruism.simulation.compiler.program import BlockFunction
+from altruism.simulation.compiler.verification import verify_block_function
 
 __all__ = ["compile_block_function", "describe_failure"]
 

@@ -8,14 +8,13 @@ import operator
 from collections import deque
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import Literal, get_args
 
 from altruism.digests import compute_digest
 from altruism.errors import AltruismError
 from altruism.parameters import Parameters
-from altruism.simulation.rules.bounds import Bounds, compute_bounds
-from altruism.simulation.rules.declarations import CORE_FIELDS, INITIAL_DRAWS, RATE_FIELDS
-from altruism.simulation.rules.graph import (
+from altruism.simulation.compiler.bounds import Bounds, compute_bounds
+from altruism.simulation.compiler.graph import (
     Check,
     Condition,
     FloatType,
@@ -23,12 +22,11 @@ from altruism.simulation.rules.graph import (
     ParameterNumber,
     find_live_nodes,
 )
-from altruism.simulation.rules.operations import (
+from altruism.simulation.compiler.operations import (
     EvaluationError,
 )
-from altruism.simulation.rules.subset import UnsupportedCodeError
-from altruism.simulation.rules.tracing import Tracer
-from altruism.simulation.rules.values import (
+from altruism.simulation.compiler.tracing import Tracer
+from altruism.simulation.compiler.values import (
     FLOAT32_RANGE,
     Choice,
     Record,
@@ -37,10 +35,10 @@ from altruism.simulation.rules.values import (
     is_number,
     read_constant,
 )
-lazy from altruism.simulation.rules.compiler import describe_failure
-
-if TYPE_CHECKING:
-    from altruism.simulation.rules.loading import Rule
+from altruism.simulation.rules.declarations import CORE_FIELDS, INITIAL_DRAWS, RATE_FIELDS
+from altruism.simulation.rules.loading import Rule
+from altruism.simulation.rules.subset import UnsupportedCodeError
+lazy from altruism.simulation.compiler.compiler import describe_failure
 
 type Stage = Literal["start", "game"]
 
@@ -172,13 +170,22 @@ class RuleProgram:
         return not self.game.draws and not self.game.reads_step
 
 
-def trace_program(
+def build_program(
     rule: Rule,
     parameters: Parameters,
-    dtype: FloatType,
-    type_indices: Collection[int],
-    per_agent_rates: Collection[str],
+    dtype: FloatType | None = None,
+    type_indices: Collection[int] | None = None,
+    per_agent_rates: Collection[str] = (),
 ) -> RuleProgram:
+    """Trace the rule for one cell, or for one phase of its schedule.
+
+    `type_indices` are the types that can occur, by default those with a positive count.
+    `per_agent_rates` names the rates that are inputs for each agent, and not parameters.
+    """
+    if type_indices is None:
+        counts = rule.count_agent_types(parameters)
+        type_indices = [index for index, count in enumerate(counts) if count]
+    dtype = dtype or rule.choose_dtype(parameters)
     indices = tuple(sorted(set(map(int, type_indices))))
     specialization = Specialization(rule, parameters, dtype, indices, frozenset(per_agent_rates))
     return RuleProgram(
@@ -220,7 +227,7 @@ def check_entry_points(rule: Rule) -> None:
     """Refuse unsupported code before any cell runs, as far as the default parameters reach it."""
     with contextlib.suppress(RuleEvaluationError):
         defaults = rule.parameter_class.model_validate({})
-        rule.build_program(defaults, "float32", range(len(rule.agent_types)))
+        build_program(rule, defaults, "float32", range(len(rule.agent_types)))
 
 
 class StageTracer:

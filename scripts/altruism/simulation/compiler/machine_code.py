@@ -6,9 +6,9 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from altruism.simulation.kernel.jit import compile_module
-from altruism.simulation.rules.codegen import LANE_COUNT, build_row_module
-from altruism.simulation.rules.program import BlockFunction
+from altruism.simulation.compiler.codegen import LANE_COUNT, build_row_module
+from altruism.simulation.compiler.program import BlockFunction
+from altruism.simulation.llvm.jit import compile_module
 
 _POINTER, _INT64 = ctypes.c_void_p, ctypes.c_int64
 _RowFunction = ctypes.CFUNCTYPE(

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import NamedTuple
 
-from altruism.simulation.rules.graph import Condition, Node, ParameterNumber
+from altruism.simulation.compiler.graph import Condition, Node, ParameterNumber
 from altruism.simulation.rules.subset import UnsupportedCodeError
 
 FLOAT32_RANGE = (2.0**-40, 2.0**24)  # A number of another magnitude keeps its float64.

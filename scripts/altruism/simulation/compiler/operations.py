@@ -10,7 +10,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 
-from altruism.simulation.rules.graph import (
+from altruism.simulation.compiler.graph import (
     Condition,
     FloatType,
     Graph,
@@ -18,8 +18,7 @@ from altruism.simulation.rules.graph import (
     ParameterNumber,
     find_live_nodes,
 )
-from altruism.simulation.rules.subset import UnsupportedCodeError
-from altruism.simulation.rules.values import (
+from altruism.simulation.compiler.values import (
     MAX_EXACT_INTEGER,
     Choice,
     classify_number,
@@ -28,6 +27,7 @@ from altruism.simulation.rules.values import (
     is_number,
     unwrap_number,
 )
+from altruism.simulation.rules.subset import UnsupportedCodeError
 
 type Function = Callable[..., object]
 

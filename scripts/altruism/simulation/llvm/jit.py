@@ -12,7 +12,7 @@ from collections.abc import Callable, Hashable, Iterator
 import numpy as np
 from llvmlite import binding, ir
 
-from altruism.simulation.kernel.emitter import (
+from altruism.simulation.llvm.emitter import (
     Pointer,
     Value,
     current_builder,

@@ -12,17 +12,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import BuiltinFunctionType, FunctionType, ModuleType
 
-from altruism.simulation.rules.graph import Check, Condition, FloatType, Graph, Node
-from altruism.simulation.rules.importing import FunctionSource, Location, RuleImporter
-from altruism.simulation.rules.operations import (
+from altruism.simulation.compiler.graph import Check, Condition, FloatType, Graph, Node
+from altruism.simulation.compiler.operations import (
     ARITHMETIC,
     COMPARISONS,
     NUMERIC_BUILTINS,
     EvaluationError,
     Operations,
 )
-from altruism.simulation.rules.subset import UNDEFINED, UnsupportedCodeError, get_nonlocal_value
-from altruism.simulation.rules.values import (
+from altruism.simulation.compiler.values import (
     BoundMethod,
     Choice,
     Record,
@@ -33,6 +31,8 @@ from altruism.simulation.rules.values import (
     suggest_name,
     unwrap_number,
 )
+from altruism.simulation.rules.importing import FunctionSource, Location, RuleImporter
+from altruism.simulation.rules.subset import UNDEFINED, UnsupportedCodeError, get_nonlocal_value
 
 MAX_ITERATION_COUNT = 10_000
 
