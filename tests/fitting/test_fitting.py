@@ -9,7 +9,7 @@ import pytest
 import altruism
 from altruism.errors import AltruismError
 from altruism.figures import fit as fit_figures
-from altruism.fitting.search import read_treatments
+from altruism.fitting.inference import read_fitted_treatments
 from altruism.statistics.measures import compute_histograms
 from altruism.store.tables import read_csv
 from altruism.study.definition import read_study
@@ -149,9 +149,15 @@ def test_a_treatment_that_the_dataset_lacks_is_an_error(tmp_path):
     fit = {"dataset": "lab", "treatment": "low", "free": FREE}
     study = create_study(tmp_path, fits={"own": fit})
     with pytest.raises(AltruismError, match=r"fits\.own\.treatment: .*`low`.*01, =high"):
-        read_treatments(read_study([study.config], {}).fits["own"])
+        read_fitted_treatments(read_study([study.config], {}).fits["own"])
     create_study(tmp_path, fits={"own": fit | {"dataset": "engel"}})
     with pytest.raises(AltruismError, match="`engel` has no `by` column"):
+        read_study([study.config], {})
+
+
+def test_the_removed_tolerance_names_the_upgrade_step(tmp_path):
+    study = create_study(tmp_path, fits={"own": {"dataset": "lab", "free": FREE, "tolerance": 0.1}})
+    with pytest.raises(AltruismError, match=r"fits\.own: `tolerance` was removed.*Delete the key"):
         read_study([study.config], {})
 
 

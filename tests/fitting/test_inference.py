@@ -11,11 +11,16 @@ from scipy import stats
 
 from altruism.fitting.inference import Inference
 from altruism.fitting.likelihood import compute_concentrations, compute_log_likelihood
-from altruism.fitting.posterior import Posterior, summarize_differences, summarize_marginals
+from altruism.fitting.posterior import (
+    Posterior,
+    compute_credible_interval,
+    compute_effective_size,
+    summarize_differences,
+    summarize_marginals,
+)
 from altruism.fitting.results import tabulate_differences, tabulate_posterior
 from altruism.fitting.sampler import Sampler
-from altruism.fitting.schedule import SearchSchedule
-from altruism.fitting.weights import compute_credible_interval, compute_effective_size
+from altruism.study.fits import SearchSchedule
 from support.fit_support import HistogramCache, build_fit, build_observations, simulate_population
 
 NOISE = {"noise": [0, 0.6]}
@@ -100,6 +105,24 @@ def test_marginals_and_differences_of_known_samples():
     (difference,) = summarize_differences(prior, constant, ranges, np.random.default_rng(0))
     assert difference["median"] == pytest.approx(0.1 - 0.01 * 100**0.75, abs=0.002)
     assert difference["probability_positive"] == pytest.approx(0.25, abs=0.002)
+
+
+def test_a_difference_has_a_95_percent_interval():
+    uniform = Posterior(pd.DataFrame({"noise": np.linspace(0, 0.6, 4001)}), np.ones(4001) / 4001, 0)
+    zero = uniform._replace(samples=uniform.samples * 0)
+    (row,) = summarize_differences(
+        uniform, zero, build_fit(NOISE, 16).free, np.random.default_rng(0)
+    )
+    assert [row["low"], row["high"]] == pytest.approx([0.015, 0.585], abs=0.001)
+
+
+def test_the_predictive_band_holds_95_percent_of_the_samples(cache):
+    observations = build_observations(draw_donations({"noise": 0.3}, 400, 2))
+    band = fit_observations(cache, observations, {"noise": [0.3, 0.3]}, 16)["predictive"]
+    # A sample of 400 from a population of 256 has the variance of both.
+    variance = band["median"] * (1 - band["median"]) * (1 / 400 + 1 / 256)
+    half_widths = (band["high"] - band["low"]) / 2 / np.sqrt(variance)
+    assert half_widths.mean() == pytest.approx(1.96, abs=0.15)
 
 
 def test_samples_from_one_model_show_no_treatment_effect(cache):

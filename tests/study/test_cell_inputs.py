@@ -192,7 +192,7 @@ def test_no_column_can_be_replaced_by_a_rule_parameter(directory):
         read_config_text(directory, "scenarios: {a: {rule_file: shift.py}}")
 
 
-@pytest.mark.parametrize("name", ["weight", "tolerance"])
+@pytest.mark.parametrize("name", ["weight", "budget"])
 def test_a_name_that_only_fits_use_is_refused_only_in_a_fit(directory, name):
     replace_text(directory / "shift.py", "period", name)
     study = read_config_text(directory, f"scenarios: {{a: {{rule_file: shift.py, {name}: 3}}}}")

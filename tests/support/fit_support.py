@@ -6,8 +6,7 @@ import numpy as np
 
 from altruism.config.designs import get_point
 from altruism.config.fits import FitSettings
-from altruism.fitting.inference import Inference
-from altruism.fitting.search import compute_state_histograms
+from altruism.fitting.inference import Inference, compute_state_histograms
 from altruism.lab.observations import Observations
 from altruism.simulation.replicates import simulate_replicates
 from altruism.statistics.sample import build_sample

@@ -3,8 +3,7 @@
 from altruism.execution.drawing_workers import draw_on_worker
 
 lazy from altruism.figures.fit import draw_fit
-lazy from altruism.fitting.ranking import rank_fits
-lazy from altruism.fitting.results import report_fit
+lazy from altruism.fitting.results import rank_fits, report_fit
 
 
 rule propose_fit_round:
@@ -40,8 +39,6 @@ rule report_fit:
         samples="results/fits/{fit}/samples.csv",
         differences="results/fits/{fit}/differences.csv",
         best="results/fits/{fit}/best.csv",
-        near_equivalent="results/fits/{fit}/near_equivalent.csv",
-        parameters="results/fits/{fit}/parameters.csv",
         distances="results/fits/{fit}/distances.csv",
         histogram="results/fits/{fit}/histogram.csv",
         trials="results/fits/{fit}/trials.csv",

@@ -30,7 +30,7 @@ _STEMS = ("histograms", "histograms_all", "trajectories", "sensitivity", "degree
 _STEMS += ("agent_histories", "fit", "source")  # type: ignore[assignment]
 # These are refused only if a fit uses the rule.
 _FIT_NAMES = frozenset(FitSettings.model_fields).union(
-    ("cells_tried", "fit", "fixed_share", "log_likelihood", "near_equivalent", "round", "weight")
+    ("cells_tried", "fit", "fixed_share", "log_likelihood", "round", "weight")
 )
 _DERIVED_NAME = re.compile(r"(?:sampling_|pooled_|expectation_)?(.+?)(?:_low|_high|_q05|_q95)?")
 _RECORD_NAME = re.compile(

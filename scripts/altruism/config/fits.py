@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from altruism.config.ranges import MAX_CELLS
 from altruism.config.types import FilledRanges, Values, reject_overlap
-from altruism.parameters import INTEGER, Replicates, Share
+from altruism.parameters import INTEGER, Replicates
 
 
 class FitSettings(Values):
@@ -24,9 +24,16 @@ class FitSettings(Values):
     fresh_replicates: Replicates = Field(
         100, description="Further replicates that measure the best cell"
     )
-    tolerance: Share = Field(
-        0.02, description="Cells within this total variation of the best cell are near-equivalent"
-    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _reject_tolerance(cls, values: object) -> object:
+        if isinstance(values, dict) and "tolerance" in values:
+            raise ValueError(
+                "`tolerance` was removed in 0.3.0. Delete the key, and read posterior.csv in "
+                "place of near_equivalent.csv and parameters.csv"
+            )
+        return values
 
     @model_validator(mode="after")
     def _validate_no_overlap(self) -> Self:

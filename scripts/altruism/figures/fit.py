@@ -36,7 +36,7 @@ from altruism.figures.style import (
     use_plain_text,
     wrap_text,
 )
-from altruism.fitting.weights import resample_indices
+from altruism.fitting.posterior import resample_indices
 from altruism.store.tables import read_csv
 
 _MARGINAL_BIN_COUNT = 20

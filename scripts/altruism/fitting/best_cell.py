@@ -1,16 +1,13 @@
 """The tables that describe the cell of least distance, and the other trials, for one treatment."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
 from altruism.arrays import Array
-from altruism.config.designs import Varied, list_axis_values
-from altruism.config.ranges import Interval
-from altruism.fitting.inference import Inference
+from altruism.fitting.inference import Inference, read_state_histograms
 from altruism.fitting.posterior import Row
-from altruism.fitting.search import read_state_histograms
 from altruism.lab.observations import Observations
 from altruism.statistics.intervals import (
     compute_confidence_interval,
@@ -24,7 +21,7 @@ from altruism.statistics.measures import (
     get_bin_index,
 )
 from altruism.store.cell_files import read_records
-from altruism.store.cells import Cell, Partition, format_value
+from altruism.store.cells import Cell, Partition
 from altruism.store.index import StoreIndex
 
 
@@ -50,9 +47,6 @@ def tabulate_best_cell(
     )
     histogram, fixed_histogram = frequencies.mean(axis=0), _compute_fixed_histogram(cell)
     trials = _tabulate_trials(inference, treatment)
-    near_equivalent = trials[trials["near_equivalent"]].sort_values(
-        "total_variation", kind="stable"
-    )
     best = {
         "fit": fit.name,
         "dataset": fit.dataset.name,
@@ -91,8 +85,6 @@ def tabulate_best_cell(
         "distances": pd.DataFrame(distances),
         "histogram": pd.DataFrame(bins),
         "trials": trials,
-        "near_equivalent": near_equivalent.drop(columns="near_equivalent"),
-        "parameters": pd.DataFrame(_describe_near_equivalent(fit.free, near_equivalent)),
     }
 
 
@@ -126,28 +118,4 @@ def _tabulate_trials(inference: Inference, treatment: str) -> pd.DataFrame:
         cell = trial.partition.cell
         row = {**cell.columns, **trial.point, "round": trial.round, "total_variation": distance}
         rows.setdefault(cell, row)
-    trials = pd.DataFrame(rows.values())
-    max_distance = trials["total_variation"].min() + inference.fit.settings.tolerance
-    return trials.assign(near_equivalent=trials["total_variation"] <= max_distance)
-
-
-def _describe_near_equivalent(ranges: Varied, near_equivalent: pd.DataFrame) -> Iterator[Row]:
-    """The rows of parameters.csv. The first row of `near_equivalent` is the best cell."""
-    for name, prior in ranges.items():
-        values = near_equivalent[name]
-        if isinstance(prior, Interval):
-            share = prior.compute_position(values.max()) - prior.compute_position(values.min())
-            searched = f"{format_value(prior.low)} to {format_value(prior.high)}"
-            found = f"{format_value(values.min())} to {format_value(values.max())}"
-        else:
-            share = (values.nunique() - 1) / max(len(list_axis_values(prior)) - 1, 1)
-            searched, found = (
-                ", ".join(sorted(set(map(format_value, choices)))) for choices in (prior, values)
-            )
-        yield {
-            "parameter": name,
-            "best": format_value(values.iloc[0]),
-            "searched": searched,
-            "near_equivalent": found,
-            "share_of_range": share,
-        }
+    return pd.DataFrame(rows.values())

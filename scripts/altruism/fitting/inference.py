@@ -1,5 +1,6 @@
 """The rounds of a fit, as requests for cells. It does not know where their results come from."""
 
+import functools
 import json
 from collections.abc import Callable
 from typing import NamedTuple
@@ -7,17 +8,26 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from altruism.arrays import Array
+from altruism.arrays import Array, Records
 from altruism.config.designs import Point, get_point
-from altruism.fitting.likelihood import compute_concentrations, compute_log_likelihood
+from altruism.errors import AltruismError
+from altruism.execution import cancellation
+from altruism.fitting.likelihood import (
+    PredictiveCheck,
+    compute_concentrations,
+    compute_log_likelihood,
+    run_predictive_check,
+)
 from altruism.fitting.posterior import Posterior
-from altruism.fitting.predictive import PredictiveCheck, run_predictive_check
 from altruism.fitting.sampler import Sampler
-from altruism.fitting.schedule import SearchSchedule
+from altruism.lab.dataset import read_dataset
+from altruism.lab.labels import select_treatment
 from altruism.lab.observations import Observations
-from altruism.statistics.measures import PAPER_BINS, compute_total_variation
+from altruism.statistics.measures import PAPER_BINS, compute_histograms, compute_total_variation
+from altruism.store.cell_files import read_records
 from altruism.store.cells import Cell, Partition
-from altruism.study.fits import Fit
+from altruism.store.index import StoreIndex
+from altruism.study.fits import Fit, SearchSchedule
 
 # Returns the frequencies of donations and of aspirations, as (2, replicates, bins).
 HistogramReader = Callable[[Partition], Array]
@@ -157,3 +167,36 @@ class Inference:
             distances = compute_total_variation(histograms[0].mean(axis=0), self._frequencies)
             self._results_by_cell[cell] = np.array([log_likelihoods, distances])
         return self._results_by_cell[cell]
+
+
+class Search(Inference):
+    def complete_stored_rounds(self, index: StoreIndex) -> None:
+        """Complete each round whose cells are all in the store."""
+        while self.pending and not any(index.find_coverage(p).gaps for p in self.pending):
+            self.complete_round(functools.partial(read_state_histograms, index))
+
+
+def read_fitted_treatments(fit: Fit) -> dict[str, Observations]:
+    """The treatment that `fit` names, or else all those of its dataset."""
+    treatments = read_dataset(fit.dataset.name, fit.dataset.settings)
+    if fit.settings.treatment is None:
+        return treatments
+    try:
+        name = select_treatment(treatments, fit.settings.treatment)
+    except AltruismError as error:
+        raise AltruismError(f"fits.{fit.name}.treatment: {error}") from None
+    return {name: treatments[name]}
+
+
+def compute_state_histograms(records: Records) -> Array:
+    """The frequencies of donations and of aspirations, as (2, replicates, bins)."""
+    return np.array([compute_histograms(records[state]) for state in ("donations", "aspirations")])
+
+
+def read_state_histograms(index: StoreIndex, partition: Partition) -> Array:
+    groups = []
+    for path, replicates in index.find_files(partition):
+        for records in read_records(path, replicates):
+            cancellation.raise_if_cancelled()
+            groups.append(compute_state_histograms(records))
+    return np.concatenate(groups, axis=1)

@@ -11,16 +11,14 @@ import pandas as pd
 
 from altruism.arrays import Array
 from altruism.fitting.best_cell import tabulate_best_cell
-from altruism.fitting.inference import HistogramReader, Inference
-from altruism.fitting.likelihood import VARIABLES
+from altruism.fitting.inference import HistogramReader, Inference, read_state_histograms
+from altruism.fitting.likelihood import SIGNIFICANCE_LEVEL, VARIABLES, PredictiveCheck
 from altruism.fitting.posterior import (
     MIN_EFFECTIVE_SAMPLES,
     Posterior,
     summarize_differences,
     summarize_marginals,
 )
-from altruism.fitting.predictive import SIGNIFICANCE_LEVEL, PredictiveCheck
-from altruism.fitting.search import read_state_histograms
 from altruism.lab.observations import Observations
 from altruism.store.index import StoreIndex
 from altruism.store.tables import read_csv, write_csv
@@ -166,3 +164,30 @@ def _tabulate_cell_files(inference: Inference, index: StoreIndex) -> pd.DataFram
         for path, replicates in index.find_files(partition)
     )
     return pd.DataFrame(list(rows), columns=["file", "first_replicate", "last_replicate"])
+
+
+_RANKING_COLUMNS = [
+    "dataset",
+    "treatment",
+    "rank",
+    "fit",
+    "parameter_count",
+    "log_evidence",
+    "log_evidence_standard_error",
+    "log_bayes_factor",
+    "rejected",
+    "too_few_samples",
+]
+
+
+def rank_fits(check_paths: Iterable[Path], ranking_path: Path) -> None:
+    """Rank by evidence. As a mean over the prior, it falls with each parameter to be tuned."""
+    checks = pd.concat(map(read_csv, check_paths), ignore_index=True)
+    evidence = checks.groupby(["dataset", "treatment"])["log_evidence"]
+    ranking = checks.assign(
+        rank=evidence.rank(ascending=False, method="min").astype(int),
+        log_bayes_factor=checks["log_evidence"] - evidence.transform("max"),
+    )
+    write_csv(
+        ranking[_RANKING_COLUMNS].sort_values(["dataset", "treatment", "rank", "fit"]), ranking_path
+    )

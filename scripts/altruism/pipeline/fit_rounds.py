@@ -10,14 +10,13 @@ from altruism.digests import compute_digest
 from altruism.errors import AltruismError
 from altruism.execution.cost import estimate_cpu_seconds
 from altruism.execution.jobs import JobSize, compute_cluster_job_count, split_round_robin
-from altruism.fitting.schedule import list_largest_rounds
 from altruism.pipeline import batches
 from altruism.pipeline.context import WorkflowContext
 from altruism.pipeline.plan import SimulationPlan
 from altruism.store.cells import Partition
 from altruism.store.index import StoreIndex
-from altruism.study.fits import Fit
-lazy from altruism.fitting.search import Search, read_treatments
+from altruism.study.fits import Fit, list_largest_rounds
+lazy from altruism.fitting.inference import Search, read_fitted_treatments
 
 
 class FitRounds:
@@ -29,7 +28,7 @@ class FitRounds:
 
     @cached_property
     def _search(self) -> Search:
-        search = Search(self.fit, read_treatments(self.fit))
+        search = Search(self.fit, read_fitted_treatments(self.fit))
         search.complete_stored_rounds(StoreIndex(self._plan.index.root))
         return search
 
