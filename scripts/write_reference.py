@@ -12,8 +12,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from altruism.config import settings
-from altruism.config.limits import LIMITS
-from altruism.config.validation import describe_allowed_values
+from altruism.config.validation import LIMITS, describe_allowed_values
 from altruism.parameters import PARAMETER_NAMES, Parameters
 
 ROOT = Path(__file__).parents[1]

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from altruism.config.archive import ArchiveSettings
+from altruism.config.settings import ArchiveSettings
 from altruism.errors import AltruismError
 from altruism.report.archive import write_archive
 from altruism.report.description import describe_study

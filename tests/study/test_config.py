@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from altruism.config.sources import format_config
 from altruism.errors import AltruismError
 from altruism.parameters import Parameters
 from altruism.study.definition import read_study
@@ -70,7 +71,7 @@ def test_the_config_in_the_report_reads_back_the_same(read_settings):
     study = read_settings(
         "label: 'yes: <b>'\nscenarios: {a: &base {noise: 1e-2}, b: {<<: *base, agents: 9}}", seed=5
     )
-    assert read_settings(study.config).settings == study.settings
+    assert read_settings(format_config(study.merged_config)).settings == study.settings
     assert set(list_values(study, "noise", "b")) == {0.01}
 
 

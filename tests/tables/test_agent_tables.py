@@ -12,8 +12,7 @@ from altruism.errors import AltruismError
 from altruism.store.cells import Partition
 from altruism.store.prune import StoreUsage
 from altruism.store.tables import read_csv
-from altruism.tables.agent_tables import aggregate_networks
-from altruism.tables.event_tables import aggregate_events
+from altruism.tables.extension_tables import aggregate_events, aggregate_networks
 from support.extension_support import (
     LAB_DATASET,
     SHORT_RUN,

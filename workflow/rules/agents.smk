@@ -1,8 +1,11 @@
 # Tables for the scenarios that have networks, schedules or tracked agents.
 # They read the store. summary.csv is their input since it is written once all cells are there.
 
-lazy from altruism.tables.agent_tables import aggregate_histories, aggregate_networks
-lazy from altruism.tables.event_tables import aggregate_events
+lazy from altruism.tables.extension_tables import (
+    aggregate_events,
+    aggregate_histories,
+    aggregate_networks,
+)
 
 NETWORK_SCENARIOS = [name for name in SCENARIOS if pipeline.study.scenarios[name].has_network]
 SCHEDULED_SCENARIOS = [name for name in SCENARIOS if pipeline.study.scenarios[name].has_schedule]

@@ -1,6 +1,6 @@
 # The only rules that delete a finished cell.
 
-from altruism.pipeline.messages import write_log
+from altruism.pipeline.rule_functions import write_log
 from altruism.store.prune import StoreUsage, delete_listed_files, list_unused_files
 
 

@@ -1,7 +1,7 @@
 # The jobs that fill results/cells/. Only replicates that the store lacks get a job.
 
 from altruism.pipeline.batches import read_partitions
-from altruism.pipeline.messages import write_log
+from altruism.pipeline.rule_functions import write_log
 
 lazy from altruism.execution.store_writer import simulate_into_store
 

@@ -10,12 +10,16 @@ from pydantic import Field
 
 from altruism.arrays import Array, Records, concatenate_records
 from altruism.config.datasets import DatasetSettings
-from altruism.config.limits import check_limits
 from altruism.config.ranges import Section
 from altruism.config.types import Named
-from altruism.config.validation import ConfigError, raise_config_error, validate_settings
+from altruism.config.validation import (
+    ConfigError,
+    check_limits,
+    raise_config_error,
+    validate_settings,
+)
 from altruism.errors import AltruismError
-from altruism.measures import NETWORK_MEASURES
+from altruism.measures import compute_measures, select_measures
 from altruism.parameters import (
     DEFAULT_REPLICATES,
     DEFAULT_SEED,
@@ -25,16 +29,15 @@ from altruism.parameters import (
     Threads,
 )
 from altruism.simulation.networks import build_edges
-from altruism.statistics.measures import describe_replicates
 from altruism.store.cells import Partition
 from altruism.study.cell_builder import CellBuilder, check_unread_inputs
 from altruism.study.datasets import locate_dataset
 from altruism.study.input_files import InputFiles
 lazy from altruism.execution.thread_pool import simulate_partitions
-lazy from altruism.store.cell_files import build_header, read_header, read_records
-lazy from altruism.store.listing import ScenarioListing
+lazy from altruism.store.cell_files import build_header, read_header
 lazy from altruism.store.tables import read_parquet
 lazy from altruism.study import agents
+lazy from altruism.tables.stored_cells import ScenarioListing, iter_records
 
 _STATES = ("donations", "aspirations")
 
@@ -71,7 +74,7 @@ def _build_partition(
 
 
 def _simulate_row_groups(partition: Partition, call: _Call, **sizes: int) -> Iterator[Records]:
-    """`sizes` are those of the result for one replicate, named as in `config.limits`."""
+    """`sizes` are those of the result for one replicate, named as in `LIMITS`."""
     sizes |= {"histories": partition.cell.history_length, "edges": partition.cell.edge_count}
     totals = {name: call.replicates * size for name, size in sizes.items()}
     if errors := list(check_limits("The call", **totals)):
@@ -109,16 +112,16 @@ def simulate(
     partition, call = _build_partition(
         parameters, replicates=replicates, seed=seed, threads=threads, datasets=datasets
     )
-    cell, measures = partition.cell, []
+    cell, runs = partition.cell, []
+    measures = select_measures([cell.parameters])
 
     def measure_row_group(records: Records) -> Records:
-        network_measures = {name: records[name] for name in NETWORK_MEASURES if name in records}
-        measures.append(describe_replicates(records) | network_measures)
+        runs.append(compute_measures(measures, records, cell.parameters))
         return records
 
     row_groups = _simulate_row_groups(partition, call, returned_states=cell.parameters.agents)
     states = _collect_states(map(measure_row_group, row_groups))
-    return pd.DataFrame(cell.columns | concatenate_records(measures)).assign(**states)
+    return pd.DataFrame(cell.columns | concatenate_records(runs)).assign(**states)
 
 
 def simulate_agents(
@@ -189,11 +192,8 @@ def build_graph(
 def load(results: str | os.PathLike[str], scenario: str) -> pd.DataFrame:
     """A scenario's replicates as of the last run, with final `donations` and `aspirations`."""
     listing = ScenarioListing(results, scenario)
-    states = _collect_states(
-        records
-        for _, path, replicates in listing.iter_files()
-        for records in read_records(path, replicates, ("agent_", "tracked_", "trajectory_"))
-    )
+    files = [(path, replicates) for _, path, replicates in listing.iter_files()]
+    states = _collect_states(iter_records(files, "agent_", "tracked_", "trajectory_"))
     return read_parquet(listing.directory / "replicates.parquet").assign(**states)
 
 
@@ -215,7 +215,7 @@ def load_agents(
     tables = []
     for index, path, replicates, header in files:
         edge_list = listing.read_edge_list(header)
-        for records in read_records(path, replicates, ("tracked_", "trajectory_")):
+        for records in iter_records([(path, replicates)], "tracked_", "trajectory_"):
             names = edge_list.node_names if edge_list else ()
             tables.append(agents.build_agent_table(header, records, names))
             tables[-1].insert(0, "cell", index)
@@ -228,7 +228,7 @@ def load_graph(
     """The edges (`source`, `target`) of one stored replicate. `cell` is as in summary.csv."""
     listing = ScenarioListing(results, scenario)
     _, path, replicates = next(listing.iter_files(cell, replicate))
-    header, (records,) = read_header(path), read_records(path, replicates)
+    header, (records,) = read_header(path), iter_records([(path, replicates)])
     edge_list = listing.read_edge_list(header)
     edges = agents.rebuild_edges(header, records, edge_list)
     return agents.build_edge_table(edges, edge_list.node_names if edge_list else ())

@@ -13,8 +13,8 @@ import pyarrow as pa
 
 from altruism import layout
 from altruism.arrays import Records
-from altruism.config.python_values import convert_to_config, remove_rounding_errors
 from altruism.config.ranges import Section
+from altruism.config.sources import convert_to_config, remove_rounding_errors
 from altruism.config.types import Name
 from altruism.config.validation import ConfigError, raise_config_error, validate_settings
 from altruism.digests import compute_digest
@@ -22,11 +22,11 @@ from altruism.errors import AltruismError
 from altruism.execution.progress import open_progress_bar
 from altruism.parameters import DEFAULT_REPLICATES, DEFAULT_SEED, Threads
 from altruism.store.index import StoreIndex
-from altruism.store.listing import ScenarioListing
 from altruism.store.tables import read_csv, read_parquet
 from altruism.study.definition import build_study
 from altruism.study.scenarios import Scenario
 from altruism.study.user_measures import MeasureFunction, UserMeasure, check_measure_names
+from altruism.tables.stored_cells import ScenarioListing
 from altruism.tables.sweep import Sweep, create_sweep
 lazy from altruism.execution.store_writer import simulate_into_store
 lazy from altruism.execution.thread_pool import simulate_partitions

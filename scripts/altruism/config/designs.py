@@ -12,7 +12,7 @@ lazy from scipy.stats import qmc
 
 from altruism.arrays import Array
 from altruism.config.ranges import Interval, SteppedInterval
-from altruism.config.settings import Sample, ScenarioSettings, Sensitivity, Settings
+from altruism.config.settings import SampleSettings, ScenarioSettings, SensitivitySettings, Settings
 from altruism.parameters import ParameterValue
 
 Point = dict[str, ParameterValue]
@@ -31,7 +31,7 @@ class Design(NamedTuple):
     """What a scenario varies, before it is expanded."""
 
     varied: Varied
-    sampling: Sample | Sensitivity | None
+    sampling: SampleSettings | SensitivitySettings | None
 
     @classmethod
     def from_settings(cls, scenario: ScenarioSettings, settings: Settings) -> Design:
@@ -45,7 +45,7 @@ class Design(NamedTuple):
 
     @property
     def size(self) -> int:
-        if isinstance(self.sampling, Sensitivity):
+        if isinstance(self.sampling, SensitivitySettings):
             return self.sampling.points * (len(self.varied) + 2)
         if self.sampling:
             return self.sampling.points
@@ -105,8 +105,10 @@ def sample_sobol_points(dimensions: int, count: int, seed: int) -> Array:
         return np.asarray(qmc.Sobol(dimensions, rng=seed).random(count))
 
 
-def _sample_positions(sampling: Sample | Sensitivity, names: list[str], seed: int) -> Array:
-    if isinstance(sampling, Sensitivity):
+def _sample_positions(
+    sampling: SampleSettings | SensitivitySettings, names: list[str], seed: int
+) -> Array:
+    if isinstance(sampling, SensitivitySettings):
         problem = build_unit_problem(names)
         return np.asarray(
             sobol.sample(problem, sampling.points, calc_second_order=False, seed=seed)

@@ -1,28 +1,24 @@
 """A rule file's own parameters in the config, which `Settings` cannot know in advance.
 
-These functions read the config before it is validated, so any section may be malformed. They skip
-such a section, and `Settings` reports it.
+These functions validate only those keys, and leave all others to `Settings`. They run first, so
+they skip a section that is malformed.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 from typing import Annotated, NamedTuple, get_args
 
 from pydantic import BeforeValidator, ValidationError, create_model
 from pydantic.fields import FieldInfo
 
-from altruism.config.fits import FitSettings
 from altruism.config.ranges import Section
-from altruism.config.settings import ScenarioSettings
 from altruism.config.sources import Config
 from altruism.config.types import (
-    PerParameter,
     SectionKind,
-    Values,
     build_section_field,
     wrap_in_list,
 )
-from altruism.config.validation import format_errors, format_unknown_key
+from altruism.config.validation import format_errors
 from altruism.parameters import DEFAULTS, Parameters
 
 KeyPath = tuple[str, ...]
@@ -42,7 +38,6 @@ class ParameterSection(NamedTuple):
     path: KeyPath
     content: Mapping[str, object]
     kind: SectionKind
-    model: type[PerParameter] = Values  # It has the section's other keys, if there are any.
 
     @property
     def key(self) -> str:
@@ -69,10 +64,10 @@ def iter_parameter_sections(config: Config) -> Iterator[ParameterSection]:
     yield ParameterSection(("model",), _get_mapping(config, ("model",)), "values")
     for key in ("grid", "panels"):
         yield ParameterSection((key,), _get_mapping(config, (key,)), "grid")
-    for group, model in (("scenarios", ScenarioSettings), ("fits", FitSettings)):
+    for group in ("scenarios", "fits"):
         for name in _get_mapping(config, (group,)):
             experiment = _get_mapping(config, (group, name))
-            yield ParameterSection((group, name), experiment, "values", model)
+            yield ParameterSection((group, name), experiment, "values")
             for keys, kind in _DESIGN_KINDS.items():
                 if content := _get_mapping(experiment, keys):
                     yield ParameterSection((group, name, *keys), content, kind)
@@ -113,25 +108,11 @@ def _accept_choices_as_text(field: FieldInfo) -> FieldInfo:
 
 
 def _validate_section(
-    section: ParameterSection,
-    classes: Mapping[str, type[Parameters]],
-    other_classes: Mapping[str, type[Parameters]],
-    errors: list[str],
+    section: ParameterSection, classes: Iterable[type[Parameters]], errors: list[str]
 ) -> Config:
     """The content of `section`, with the keys that `classes` declare moved to `rule_values`."""
-    section_keys = [key for key in section.model.model_fields if key != "rule_values"]
-    own_names = [name for each in classes.values() for name in get_own_fields(each)]
-    for name, value in section.content.items():
-        if name not in section_keys and name not in own_names:
-            problem = format_unknown_key(str(name), value, [*section_keys, *own_names])
-            for rule_file, parameter_class in other_classes.items():
-                if name in parameter_class.model_fields:
-                    problem = f"is a parameter of {rule_file}. Set `rule_file` to that file here."
-            errors.append(f"{section.key}.{name}: {problem}")
-
-    content = {key: value for key, value in section.content.items() if key in section_keys}
     rule_values: dict[str, object] = {}
-    for parameter_class in classes.values():
+    for parameter_class in classes:
         model = _build_section_model(parameter_class, section.kind)
         values = {k: section.content[k] for k in model.model_fields if k in section.content}
         try:
@@ -140,7 +121,8 @@ def _validate_section(
         except ValidationError as error:
             errors += [f"{section.key}.{problem}" for problem in format_errors(model, error)]
             rule_values |= values  # So that the section is not also reported as empty.
-    return content | {"rule_values": frozendict(rule_values)}
+    content = {key: value for key, value in section.content.items() if key not in rule_values}
+    return {"rule_values": frozendict(rule_values)} | content
 
 
 def _replace_section(config: Mapping[str, object], path: KeyPath, content: Config) -> Config:
@@ -153,21 +135,15 @@ def _replace_section(config: Mapping[str, object], path: KeyPath, content: Confi
 def validate_rule_parameters(
     config: Config, get_parameter_class: Callable[[str], type[Parameters]], errors: list[str]
 ) -> Config:
-    """A copy of `config` that `Settings` accepts. Invalid keys and values are added to `errors`.
+    """A copy of `config` whose other keys `Settings` validates. Invalid values go to `errors`.
 
     A scenario or a fit may use the parameters of its own rule files. A shared section may use
     those of any rule file of the study.
     """
     sections = list(iter_parameter_sections(config))
-
-    def get_classes(experiment: KeyPath) -> dict[str, type[Parameters]]:
-        paths = filter(None, _list_rule_files(sections, experiment))
-        return {path: get_parameter_class(path) for path in paths}
-
-    all_classes = get_classes(())
-    for section in sections if all_classes else ():
-        if section.content:
-            classes = get_classes(section.experiment)
-            content = _validate_section(section, classes, all_classes, errors)
+    for section in sections:
+        paths = dict.fromkeys(filter(None, _list_rule_files(sections, section.experiment)))
+        if paths and section.content:
+            content = _validate_section(section, map(get_parameter_class, paths), errors)
             config = _replace_section(config, section.path, content)
     return config

@@ -8,7 +8,6 @@ from pydantic import (
     model_validator,
 )
 
-from altruism.config.archive import ArchiveSettings
 from altruism.config.datasets import DatasetSettings
 from altruism.config.figures import FigureSettings
 from altruism.config.fits import FitSettings
@@ -32,7 +31,7 @@ from altruism.parameters import (
 )
 
 
-class Sample(Section):
+class SampleSettings(Section):
     """Cells drawn from ranges."""
 
     method: Literal["latin_hypercube", "sobol"] = Field("sobol", description="The sampling method")
@@ -40,7 +39,7 @@ class Sample(Section):
     ranges: FilledRanges = Field(description="A range for each parameter that varies")
 
 
-class Sensitivity(Section):
+class SensitivitySettings(Section):
     """Saltelli's design, for Sobol indices."""
 
     points: Count = Field(description="Base points, a power of two; each costs ranges + 2 cells")
@@ -57,8 +56,10 @@ class ScenarioSettings(Values):
     """Parameters, and at most one design of the scenario's own."""
 
     grid: Omissible[FilledGrid] = Field(None, description="Replaces the shared grid")
-    sample: Omissible[Sample] = Field(None, description="A sampled design, in place of a grid")
-    sensitivity: Omissible[Sensitivity] = Field(
+    sample: Omissible[SampleSettings] = Field(
+        None, description="A sampled design, in place of a grid"
+    )
+    sensitivity: Omissible[SensitivitySettings] = Field(
         None, description="Sobol indices, in place of a grid"
     )
     replicates: Replicates | None = Field(None, description="Replaces the shared `replicates`")
@@ -79,6 +80,15 @@ class MeasureSettings(Section):
 
     path: str = Field(min_length=1, description="The Python file that defines the function")
     function: str | None = Field(None, description="The function's name, if not the measure's")
+
+
+class ArchiveSettings(Section):
+    """What `snakemake write_archive` adds on request."""
+
+    include_data: bool = Field(
+        False, description="Add the raw files of datasets and edge lists, with all their columns"
+    )
+    include_cells: bool = Field(False, description="Add the cell files that the results rest on")
 
 
 class Settings(Section):

@@ -1,4 +1,4 @@
-"""Validation errors in the user's terms: the key, its value, and what is allowed."""
+"""Validation errors in the user's terms, and the limits on the size of a study."""
 
 import difflib
 from collections.abc import Iterable, Iterator, Mapping
@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from altruism.config.ranges import MAX_CELLS
 from altruism.errors import AltruismError
 
 Schema = dict[str, Any]
@@ -42,29 +43,38 @@ def raise_config_error(problems: Iterable[str]) -> NoReturn:
 
 
 def validate_settings[M: BaseModel](
-    model: type[M], values: Mapping[str, object], earlier_problems: Iterable[str] = ()
+    model: type[M],
+    values: Mapping[str, object],
+    earlier_problems: Iterable[str] = (),
+    rule_parameters: Mapping[str, str] = frozendict(),
 ) -> M:
     """The validated model, or one error that lists the `earlier_problems` and all new ones."""
     problems = list(earlier_problems)
     try:
         result = model.model_validate(values)
     except ValidationError as error:
-        problems += format_errors(model, error)
+        problems += format_errors(model, error, rule_parameters=rule_parameters)
     if problems:
         raise_config_error(problems)
     return result
 
 
 def format_errors(
-    model: type[BaseModel], error: ValidationError, other_keys: Iterable[str] = ()
+    model: type[BaseModel],
+    error: ValidationError,
+    other_keys: Iterable[str] = (),
+    rule_parameters: Mapping[str, str] = frozendict(),
 ) -> list[str]:
-    """A sentence for each error. `other_keys` are allowed too, but `model` does not have them."""
+    """A sentence for each error. `other_keys` are allowed too, but `model` does not have them.
+
+    `rule_parameters` has the rule file that declares each further parameter.
+    """
     schema = model.model_json_schema()
     schema["properties"] |= {key: {} for key in other_keys}
-    return [_format_error(details, schema) for details in error.errors()]
+    return [_format_error(details, schema, rule_parameters) for details in error.errors()]
 
 
-def format_unknown_key(name: str, value: object, allowed_keys: list[str]) -> str:
+def _format_unknown_key(name: str, value: object, allowed_keys: list[str]) -> str:
     matches = difflib.get_close_matches(name.lower(), allowed_keys, n=1)
     hint = f"Did you mean `{matches[0]}`?" if matches else f"Allowed: {', '.join(allowed_keys)}."
     return f"unknown key, set to {_format_input(value)}. {hint}"
@@ -126,7 +136,7 @@ def _describe_alternative(schema: Schema) -> str:
     return _TYPE_PHRASES.get(type_name, "text")
 
 
-def _format_error(details: ErrorDetails, root: Schema) -> str:
+def _format_error(details: ErrorDetails, root: Schema, rule_parameters: Mapping[str, str]) -> str:
     # Pydantic marks branches of a union, and a mapping's keys, in square brackets.
     path = [key for key in details["loc"] if key not in ("[mapping]", "[other]", "[key]")]
     key = ".".join(part for part in path if isinstance(part, str))
@@ -134,7 +144,11 @@ def _format_error(details: ErrorDetails, root: Schema) -> str:
     if details["type"] in ("extra_forbidden", "invalid_key", "is_instance_of"):
         parents = _find_alternatives(path[:-1], root)
         allowed_keys = [name for schema in parents for name in schema.get("properties", ())]
-        return f"{key}: {format_unknown_key(str(path[-1]), details['input'], allowed_keys)}"
+        if "rule_file" in allowed_keys:
+            if rule_file := rule_parameters.get(str(path[-1])):
+                return f"{key}: is a parameter of {rule_file}. Set `rule_file` to that file here."
+            allowed_keys += rule_parameters
+        return f"{key}: {_format_unknown_key(str(path[-1]), details['input'], allowed_keys)}"
     if details["type"] in ("value_error", "assertion_error"):
         reason = details["ctx"]["error"]
         return f"{key}: {reason} (found {value})." if key else f"{reason}."
@@ -142,3 +156,27 @@ def _format_error(details: ErrorDetails, root: Schema) -> str:
     if details["type"] == "missing":
         return f"{key}: missing. Allowed: {allowed}."
     return f"{key}: found {value}. Allowed: {allowed}."
+
+
+LIMITS = frozendict(
+    scenarios=(200, "scenarios"),
+    cells=(MAX_CELLS, "cells"),
+    runs=(100_000_000, "runs (cells × replicates)"),
+    files=(1_000_000, "cell files (cells × replicates / replicates_per_job)"),
+    # At about 6 bytes each, this is 600 GB. The default run has 60 million.
+    stored_states=(100_000_000_000, "stored states (cells × replicates × agents)"),
+    # At 8 bytes each, held twice while they are joined, this is 16 GB.
+    returned_states=(1_000_000_000, "states to hold in memory (replicates × agents)"),
+    # A table of agents or of histories takes about 80 bytes a row while it is built.
+    returned_rows=(200_000_000, "rows to hold in memory"),
+    histories=(10_000_000_000, "tracked states (replicates × tracked_agent_count × steps)"),
+    edges=(100_000_000_000, "edges in all its graphs (replicates × edges)"),
+)
+
+
+def check_limits(subject: str, **counts: int) -> Iterator[str]:
+    """Yield an error for each of `counts`, named as in LIMITS, that exceeds its limit."""
+    for name, count in counts.items():
+        limit, unit = LIMITS[name]
+        if count > limit:
+            yield f"{subject} has {count:,} {unit}. The limit is {limit:,}."

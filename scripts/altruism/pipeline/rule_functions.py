@@ -1,10 +1,13 @@
-"""The input functions and the job wrapper that the rules use."""
+"""The input functions that the rules use, and the wrapper and the log of a job."""
 
 import atexit
 import contextlib
 import gc
+import logging
+import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +20,7 @@ lazy import pyarrow
 from altruism import layout
 from altruism.config.settings import Settings
 from altruism.config.sources import Config
+from altruism.errors import AltruismError
 from altruism.execution import cancellation
 from altruism.execution.jobs import JobSize
 from altruism.execution.processor import warn_if_fma_is_missing
@@ -24,7 +28,6 @@ from altruism.pipeline import batches, fingerprints
 from altruism.pipeline.context import WorkflowContext
 from altruism.pipeline.fingerprints import CodeScope
 from altruism.pipeline.fit_rounds import FitRounds
-from altruism.pipeline.messages import remove_traceback, write_log
 from altruism.pipeline.plan import SimulationPlan
 from altruism.store.cells import Partition
 from altruism.store.timestamps import iter_derived_files, reset_future_dates
@@ -35,6 +38,8 @@ from altruism.study.scenarios import Scenario, ScenarioPlotSpec
 lazy from altruism.report.run_summary import format_run_summary
 
 InputFunction = Callable[[Wildcards], list[Path]]
+
+_USER_ERRORS = (AltruismError, OSError)
 
 
 class Pipeline:
@@ -49,7 +54,7 @@ class Pipeline:
         atexit.register(gc.freeze)
         cancellation.install_signal_handlers()
         if self.context.is_batch_worker:
-            self.study = Study(Settings(), "", {}, {}, {})
+            self.study = Study(Settings(), {}, {}, {})
         else:
             self.study = self.context.read_study()
         self._is_dag_started, self._start_time = False, time.time()
@@ -199,3 +204,29 @@ class Pipeline:
             logger.info(
                 format_run_summary(self.results, self.study.settings.label, self.study.fits)
             )
+
+
+def remove_traceback(record: logging.LogRecord) -> bool:
+    """A logging filter that reduces Snakemake's report of a user's error to its message."""
+    error = sys.exception() if hasattr(record, "exception") else None
+    while error and not isinstance(error, _USER_ERRORS):
+        error = error.__context__
+    if error:
+        record.msg = str(error)
+    return True
+
+
+@contextlib.contextmanager
+def write_log(path: Path) -> Iterator[list[str]]:
+    """Write a job's log: the lines that the block appends, and then its duration or its error."""
+    lines: list[str] = []
+    start_time = time.monotonic()
+    try:
+        yield lines
+        lines.append(f"Finished in {time.monotonic() - start_time:.2f} s.")
+    except Exception as error:
+        lines.append(str(error) if isinstance(error, _USER_ERRORS) else traceback.format_exc())
+        raise
+    finally:
+        with contextlib.suppress(OSError):  # A full disk must not hide the error that names it.
+            path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")

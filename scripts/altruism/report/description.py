@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from altruism.config.archive import ArchiveSettings
 from altruism.config.designs import Axis
 from altruism.config.figures import FigureSettings
+from altruism.config.settings import ArchiveSettings
 from altruism.config.sources import format_config
 from altruism.digests import PACKAGE
 from altruism.paper.model import is_shipped_model

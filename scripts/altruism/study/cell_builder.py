@@ -46,7 +46,7 @@ class CellBuilder:
         parameter_class = inputs.rule.parameter_class
         if derived_values:
             values = {**values, **derived_values}
-        if own_names := self.files.own_parameter_names:
+        if own_names := self.files.rule_parameters:
             fields = parameter_class.model_fields
             values = {k: v for k, v in values.items() if k in fields or k not in own_names}
         try:

@@ -7,11 +7,15 @@ from pathlib import Path
 
 from altruism.config.datasets import BUILT_IN_DATASETS
 from altruism.config.designs import Design
-from altruism.config.limits import check_limits
 from altruism.config.rule_parameters import validate_rule_parameters
 from altruism.config.settings import Settings
-from altruism.config.sources import Config, format_config, read_config
-from altruism.config.validation import ConfigError, raise_config_error, validate_settings
+from altruism.config.sources import Config, read_config
+from altruism.config.validation import (
+    ConfigError,
+    check_limits,
+    raise_config_error,
+    validate_settings,
+)
 from altruism.errors import AltruismError
 from altruism.store.cells import format_value
 from altruism.study.cell_builder import CellBuilder
@@ -25,11 +29,10 @@ from altruism.study.user_measures import check_measure_names, load_measures
 @dataclass(frozen=True)
 class Study:
     settings: Settings = field(repr=False)
-    config: str  # as YAML, with the files merged
     scenarios: dict[str, Scenario]
     datasets: dict[str, Dataset]
     fits: dict[str, Fit]
-    merged_config: Config = field(default_factory=dict, repr=False)
+    merged_config: Config = field(default_factory=dict)
     config_paths: tuple[Path, ...] = field(default=(), repr=False)
     search_path: tuple[Path, ...] = field(default=(), repr=False)  # for the config's file names
 
@@ -108,16 +111,7 @@ def build_study(
     errors += _check_cell_sizes(scenarios.values(), fits.values())
     if errors:
         raise_config_error(errors)
-    return Study(
-        settings,
-        format_config(config),
-        scenarios,
-        datasets,
-        fits,
-        config,
-        tuple(files),
-        tuple(search_path),
-    )
+    return Study(settings, scenarios, datasets, fits, config, tuple(files), tuple(search_path))
 
 
 def _validate_config(config: Config, input_files: InputFiles, errors: list[str]) -> Settings:
@@ -129,7 +123,7 @@ def _validate_config(config: Config, input_files: InputFiles, errors: list[str])
     config = validate_rule_parameters(
         config, lambda value: input_files.get_rule(value).parameter_class, errors
     )
-    return validate_settings(Settings, config, errors)
+    return validate_settings(Settings, config, errors, input_files.rule_parameters)
 
 
 def _build_each[T](

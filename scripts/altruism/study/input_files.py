@@ -34,7 +34,8 @@ class InputFiles:
         self._files: dict[str, InputFile] = {}
         self._rules: dict[Path | None, Rule] = {}
         self._edge_lists: dict[Path, EdgeList] = {}
-        self.own_parameter_names: set[str] = set()  # of all the rule files loaded so far
+        # The parameters that the rule files loaded so far add, each with its file's name.
+        self.rule_parameters: dict[str, str] = {}
 
     def add_config(self, config: Config, errors: list[str]) -> None:
         """Locate the files that `config` names, and load its rule files."""
@@ -80,7 +81,7 @@ class InputFiles:
             check_rule_columns(
                 rule.sources[0].path, own_names, list_count_columns(rule.agent_types)
             )
-            self.own_parameter_names.update(own_names)
+            self.rule_parameters |= dict.fromkeys(own_names, rule.sources[0].name)
             self._rules[path] = rule
         return self._rules[path]
 

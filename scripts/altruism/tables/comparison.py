@@ -8,7 +8,7 @@ import pandas as pd
 from altruism.lab.summary_tables import read_treatments
 from altruism.statistics.measures import DISTANCES
 from altruism.store.tables import read_csv, read_frequencies, write_csv
-from altruism.tables.headlines import is_interior
+from altruism.tables.headlines import select_pooled_cells
 from altruism.tables.sweep import list_parameter_columns
 
 
@@ -29,8 +29,7 @@ def compare_with_dataset(
     cells = summary[["cell", *list_parameter_columns(summary)]]
     donations = read_frequencies(paper_bins_path)
     aspirations = read_frequencies(paper_bins_path, "aspiration")
-    is_pooled = is_interior(cells["learning_rate"], cells["habituation"])
-    pooled_donations = (donations[is_pooled] if is_pooled.any() else donations).mean(axis=0)
+    pooled_donations = donations[select_pooled_cells(cells)["cell"]].mean(axis=0)
     pool_sizes = read_csv(headline_path)["cells"]
     if len(pool_sizes) > 1 or pool_sizes[0] == 0:  # The scenario has no single pooled histogram.
         pooled_donations *= math.nan

@@ -21,6 +21,7 @@ from altruism.tables.cell_statistics import (
     average_replicates,
     build_histogram_columns,
 )
+from altruism.tables.sweep import match_values
 
 MAX_POOLS = 100  # for each scenario
 NOT_POOLED = "not pooled: see summary.csv"
@@ -33,10 +34,19 @@ def is_interior(learning_rate: pd.Series, habituation: pd.Series) -> pd.Series:
     return (learning_rate > 0) & (learning_rate < 1) & (habituation > 0) & (habituation < 1)
 
 
-def _select_interior(cells: pd.DataFrame) -> pd.DataFrame:
+def select_pooled_cells(cells: pd.DataFrame) -> pd.DataFrame:
     """The interior rows of `cells`, or all rows if none is interior."""
     interior = cells[is_interior(cells["learning_rate"], cells["habituation"])]
     return interior if len(interior) else cells
+
+
+def select_headline_cells(
+    summary: pd.DataFrame, headlines: pd.DataFrame, pool: int
+) -> pd.DataFrame:
+    """The rows of a scenario's summary.csv behind the row `pool` of its headline.csv."""
+    for name in list_treatment_columns(headlines):
+        summary = summary[match_values(summary[name], headlines[name].iloc[pool])]
+    return select_pooled_cells(summary)
 
 
 @dataclass
@@ -76,7 +86,7 @@ def _find_pools(scenario: Scenario, cells: pd.DataFrame) -> list[_Pool]:
     if is_scattered or groups.ngroups > MAX_POOLS:
         return []
     return [
-        _Pool({name: group[name].iloc[0] for name in treatments}, _select_interior(group))
+        _Pool({name: group[name].iloc[0] for name in treatments}, select_pooled_cells(group))
         for _, group in groups
     ]
 

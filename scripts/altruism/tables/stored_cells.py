@@ -1,14 +1,26 @@
-"""The cell files behind a scenario's tables, as its cells.csv lists them."""
+"""The iteration over a cell's stored replicates, and cells.csv, which lists their files."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from altruism import layout
+from altruism.arrays import Records
 from altruism.errors import AltruismError
-from altruism.store.cell_files import Header
+from altruism.execution import cancellation
+from altruism.store.cell_files import Header, read_records
 from altruism.store.inputs import EdgeList, read_stored_edge_list
 from altruism.store.tables import read_csv
+
+CellFiles = Iterable[tuple[Path, range]]  # each file of a cell, and the replicates to read from it
+
+
+def iter_records(files: CellFiles, *excluded_prefixes: str) -> Iterator[Records]:
+    """The replicates of `files`, a row group at a time, without the arrays of these prefixes."""
+    for path, replicates in files:
+        for records in read_records(path, replicates, excluded_prefixes):
+            cancellation.raise_if_cancelled()
+            yield records
 
 
 class ScenarioListing:

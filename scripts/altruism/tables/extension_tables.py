@@ -1,4 +1,4 @@
-"""A scenario's tables of degrees, network snapshots and tracked agents."""
+"""The tables of a scenario that has networks, tracked agents or a schedule."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from altruism.arrays import Array, Records
-from altruism.execution import cancellation
 from altruism.statistics.intervals import compute_confidence_interval
-from altruism.store.cell_files import build_header, read_records
-from altruism.store.cells import Partition
+from altruism.statistics.measures import PAPER_BINS
+from altruism.store.cell_files import build_header
+from altruism.store.cells import Partition, format_value
 from altruism.store.index import StoreIndex
 from altruism.store.tables import ParquetTableWriter, write_csv, write_parquet
 from altruism.study.agents import (
@@ -20,21 +20,15 @@ from altruism.study.agents import (
     rebuild_edges,
 )
 from altruism.study.scenarios import Scenario
+from altruism.tables.aggregation import write_cell_listing
+from altruism.tables.cell_statistics import CellStatistics, compute_cell_statistics
 from altruism.tables.examples import select_example_cells
+from altruism.tables.stored_cells import iter_records
 
 MAX_SNAPSHOT_CELLS, MAX_SNAPSHOT_AGENTS, MAX_SNAPSHOT_EDGES = 12, 5000, 100_000
 _NODE_COLUMNS = ["cell", "agent", "type", "degree", "aspiration", "donation"]
 _DEGREE_COLUMNS = ["cell", "degree", "agent_count", "replicates"]
 _DEGREE_COLUMNS += ["mean_donation", "mean_donation_low", "mean_donation_high"]
-
-
-def _read_partition(
-    store: StoreIndex, partition: Partition, *excluded_prefixes: str
-) -> Iterator[Records]:
-    for path, replicates in store.find_files(partition):
-        for records in read_records(path, replicates, excluded_prefixes):
-            cancellation.raise_if_cancelled()
-            yield records
 
 
 def summarize_degrees(row_groups: Iterable[Records]) -> Iterator[dict[str, float]]:
@@ -72,7 +66,7 @@ def aggregate_networks(
         {"cell": index, **row}
         for index, partition in partitions.items()
         for row in summarize_degrees(
-            _read_partition(store, partition, "aspirations", "tracked_", "trajectory_")
+            iter_records(store.find_files(partition), "aspirations", "tracked_", "trajectory_")
         )
     ]
     write_csv(pd.DataFrame(rows, columns=_DEGREE_COLUMNS), degrees)
@@ -80,7 +74,7 @@ def aggregate_networks(
     node_tables, edge_tables = [], []
     for index in _select_snapshot_cells(partitions):
         partition = Partition(scenario.cells[index], range(1))
-        header, (records,) = build_header(partition), _read_partition(store, partition)
+        header, (records,) = build_header(partition), iter_records(store.find_files(partition))
         nodes = build_agent_table(header, records).assign(cell=index).astype({"type": str})
         node_tables.append(nodes[_NODE_COLUMNS])
         edges = rebuild_edges(header, records, partition.cell.inputs.edge_list)
@@ -108,7 +102,53 @@ def aggregate_histories(scenario: Scenario, store: StoreIndex, histories: Path) 
         for index, partition in enumerate(scenario.partitions):
             if not partition.cell.parameters.tracked_agent_count:
                 continue
-            header = build_header(partition)
-            for records in _read_partition(store, partition, "aspirations", "donations", "agent_"):
+            header, files = build_header(partition), store.find_files(partition)
+            for records in iter_records(files, "aspirations", "donations", "agent_"):
                 table = build_history_table(header, records)
                 writer.append({"cell": index}, {name: table[name].to_numpy() for name in table})
+
+
+def aggregate_events(
+    scenario: Scenario,
+    store: StoreIndex,
+    events: Path,
+    trajectories: Path,
+    effects: Path,
+    cells: Path,
+) -> None:
+    """Write each schedule, its pair's trajectories, and the difference of their final means."""
+    pairs, partitions = scenario.unscheduled_partitions, scenario.partitions
+    event_rows = [
+        {"cell": index, "step": step, "parameter": name, "value": format_value(value)}
+        for index in pairs
+        for step, changes in scenario.cells[index].parameters.events
+        for name, value in changes.items()
+    ]
+    write_csv(pd.DataFrame(event_rows), events)
+
+    def compute_statistics(partition: Partition) -> CellStatistics:
+        row_groups = iter_records(store.find_files(partition), "tracked_")
+        return compute_cell_statistics(
+            partition.cell, row_groups, PAPER_BINS, scenario.all_measures
+        )
+
+    effect_rows = []
+    with ParquetTableWriter(trajectories) as writer:
+        for index in pairs:
+            pair = compute_statistics(pairs[index])
+            writer.append({"cell": index}, pair.trajectories)
+            scheduled_means = compute_statistics(partitions[index]).measures["mean_donation"]
+            differences = scheduled_means - pair.measures["mean_donation"]
+            effect_rows.append(
+                {
+                    "cell": index,
+                    "mean_donation": scheduled_means.mean(),
+                    "unscheduled_mean_donation": pair.measures["mean_donation"].mean(),
+                    **compute_confidence_interval("difference", differences, lower_bound=-1),
+                }
+            )
+    write_csv(pd.DataFrame(effect_rows), effects)
+    files_by_cell = [
+        store.find_files(pairs[k]) if k in pairs else [] for k in range(len(partitions))
+    ]
+    write_cell_listing(files_by_cell, store.root, cells)
