@@ -20,6 +20,7 @@ from altruism.simulation.model import Model
 from altruism.simulation.trajectories import list_trajectory_steps
 from altruism.store.inputs import CellInputs
 from altruism.store.model_version import get_model_version, has_recorded_default
+from altruism.store.streams import find_changed_streams
 
 FORMAT_VERSION = 1
 ROW_GROUP_BYTES = 10 * 2**20  # about a million agents of the paper's model
@@ -110,6 +111,8 @@ class Cell:
         columns, values = self.columns, self.non_default_values
         if digests := self.inputs.digests:
             columns, values = columns | digests, values | digests
+        if streams := find_changed_streams(self.model):
+            return compute_digest(columns, values, model_version, FORMAT_VERSION, streams)
         return compute_digest(columns, values, model_version, FORMAT_VERSION)
 
     @cached_property

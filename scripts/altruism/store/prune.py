@@ -82,12 +82,10 @@ class StoreUsage:
 
 def _is_abandoned(path: Path) -> bool:
     """Whether `path` is an unfinished file that no run is still writing."""
-    if (
-        path.suffix != TEMPORARY_SUFFIX
-        or (modification_time := get_modification_time(path)) is None
-    ):
+    if path.suffix != TEMPORARY_SUFFIX:
         return False
-    return time.time_ns() - modification_time > _ABANDONED_AFTER_NANOSECONDS
+    now = time.time_ns()
+    return now - (get_modification_time(path) or now) > _ABANDONED_AFTER_NANOSECONDS
 
 
 def _read_rows(path: Path) -> list[dict[str, str]]:
