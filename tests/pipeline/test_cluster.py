@@ -5,9 +5,8 @@ import re
 
 import pytest
 
-from altruism.execution.cost import estimate_cpu_seconds
+from altruism.execution.cost import estimate_cpu_seconds, warn_if_fma_is_missing
 from altruism.execution.jobs import JobSize
-from altruism.execution.processor import warn_if_fma_is_missing
 from altruism.parameters import Parameters
 from altruism.store.cells import Cell, Partition
 from support.study import HEADLINES, SUMMARY, Study, parse_job_counts

@@ -10,7 +10,7 @@ import pytest
 from altruism.errors import AltruismError
 from altruism.parameters import Parameters
 from altruism.store.cells import Cell, Partition
-from altruism.store.inputs import write_atomically
+from altruism.store.files import write_atomically
 from altruism.store.prune import StoreUsage, delete_listed_files, list_unused_files
 from support.study import HEADLINES, SUMMARY, wait_until
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import yaml
 
-from altruism.execution.store_writer import simulate_into_store
+from altruism.execution.thread_pool import simulate_into_store
 from altruism.store.index import StoreIndex
 from altruism.study.definition import read_study
 from altruism.tables.aggregation import CSV_TABLES, PARQUET_TABLES, aggregate_scenario

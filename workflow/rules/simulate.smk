@@ -3,7 +3,7 @@
 from altruism.pipeline.batches import read_partitions
 from altruism.pipeline.rule_functions import write_log
 
-lazy from altruism.execution.store_writer import simulate_into_store
+lazy from altruism.execution.thread_pool import simulate_into_store
 
 
 rule simulate:

@@ -28,8 +28,7 @@ from altruism.study.scenarios import Scenario
 from altruism.study.user_measures import MeasureFunction, UserMeasure, check_measure_names
 from altruism.tables.stored_cells import ScenarioListing
 from altruism.tables.sweep import Sweep, create_sweep
-lazy from altruism.execution.store_writer import simulate_into_store
-lazy from altruism.execution.thread_pool import simulate_partitions
+lazy from altruism.execution.thread_pool import simulate_into_store, simulate_partitions
 lazy from altruism.tables import aggregation
 lazy from altruism.tables.sensitivity import build_sensitivity_table
 

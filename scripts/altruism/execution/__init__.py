@@ -1,1 +1,1 @@
-"""Running the simulation: the compile cache, the thread pool and cancellation."""
+"""Running the simulation: estimates of its cost, job sizes, threads and cancellation."""

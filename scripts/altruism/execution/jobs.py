@@ -26,7 +26,7 @@ class JobSize(NamedTuple):
 
     @classmethod
     def from_partitions(cls, partitions: Sequence[Partition], threads: int) -> JobSize:
-        seconds = [estimate_cpu_seconds(each) * _estimate_overrun(each) for each in partitions]
+        seconds = [estimate_cpu_seconds(part) * _estimate_overrun(part) for part in partitions]
         counts = [len(partition.replicates) for partition in partitions]
         return cls(
             min(threads, sum(counts)),
@@ -69,9 +69,11 @@ def split_into_jobs(
         for scenario, partitions in missing.items():
             for partition in partitions:
                 groups[scenario, partition.replicates].append(partition)
-        chunks = (itertools.batched(each, cells_per_job, strict=False) for each in groups.values())
+        chunks = (
+            itertools.batched(group, cells_per_job, strict=False) for group in groups.values()
+        )
         return [list(chunk) for chunk in itertools.chain(*chunks)]
-    seconds = {name: sum(map(estimate_cpu_seconds, each)) for name, each in missing.items()}
+    seconds = {name: sum(map(estimate_cpu_seconds, parts)) for name, parts in missing.items()}
     total_seconds, total_count = sum(seconds.values()), sum(map(len, missing.values()))
     jobs = []
     for name, partitions in missing.items():

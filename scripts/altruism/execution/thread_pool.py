@@ -1,9 +1,12 @@
-"""Simulate partitions on a pool of threads, in bounded memory, and yield their records in order."""
+"""Simulate partitions on a pool of threads, in bounded memory and in order."""
 
+import itertools
 import math
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 
@@ -11,6 +14,7 @@ from altruism.arrays import Records, concatenate_records
 from altruism.execution import cancellation
 from altruism.simulation.replicates import simulate_replicates
 from altruism.store.cells import Partition, split_range
+lazy from altruism.store.cell_files import write_partition
 
 _MIN_TASK_GAME_COUNT = 5_000_000  # A smaller task costs more to set up than a thread saves.
 
@@ -44,3 +48,14 @@ def simulate_partitions(partitions: Iterable[Partition], threads: int) -> Genera
                 )
                 yield from collect_groups(threads)
         yield from collect_groups(0)
+
+
+def simulate_into_store(
+    store: Path, partitions: Iterable[Partition], threads: int, on_write: Callable[[str], object]
+) -> None:
+    """Write each of `partitions` that `store` lacks, and then pass its name to `on_write`."""
+    missing = [partition for partition in partitions if not (store / partition.name).exists()]
+    with closing(simulate_partitions(missing, threads)) as groups:
+        for partition in missing:
+            write_partition(store, partition, itertools.islice(groups, len(partition.groups)))
+            on_write(partition.name)

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Literal
 
 from altruism.digests import PACKAGE, compute_digest, compute_text_digest, read_sources
+from altruism.store.files import get_modification_time
 from altruism.store.model_version import get_model_version
-from altruism.store.timestamps import get_modification_time
 
 CodeScope = Literal["tables", "figures", "report"]
 _EXCLUDED_PACKAGES = {"tables": ("figures", "report"), "figures": ("report",), "report": ()}

@@ -14,8 +14,8 @@ from altruism.execution.jobs import MAX_LOCAL_JOBS, JobSize, split_into_jobs
 from altruism.pipeline.batches import get_manifest_path, get_marker_path, write_manifest
 from altruism.pipeline.context import WorkflowContext
 from altruism.store.cells import Partition
+from altruism.store.files import reset_future_dates
 from altruism.store.index import StoreIndex
-from altruism.store.timestamps import reset_future_dates
 from altruism.study.definition import Study
 
 _DEFAULT_CLUSTER_THREADS = 8

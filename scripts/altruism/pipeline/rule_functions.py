@@ -22,15 +22,15 @@ from altruism.config.settings import Settings
 from altruism.config.sources import Config
 from altruism.errors import AltruismError
 from altruism.execution import cancellation
+from altruism.execution.cost import warn_if_fma_is_missing
 from altruism.execution.jobs import JobSize
-from altruism.execution.processor import warn_if_fma_is_missing
 from altruism.pipeline import batches, fingerprints
 from altruism.pipeline.context import WorkflowContext
 from altruism.pipeline.fingerprints import CodeScope
 from altruism.pipeline.fit_rounds import FitRounds
 from altruism.pipeline.plan import SimulationPlan
 from altruism.store.cells import Partition
-from altruism.store.timestamps import iter_derived_files, reset_future_dates
+from altruism.store.files import iter_derived_files, reset_future_dates
 from altruism.study.datasets import Dataset
 from altruism.study.definition import Study
 from altruism.study.fits import Fit

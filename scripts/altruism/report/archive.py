@@ -12,7 +12,8 @@ from altruism.report.privacy import contains_home, read_redacted_bytes, redact_h
 from altruism.report.provenance import describe_provenance
 from altruism.report.software import list_pinned_requirements, list_software_files
 from altruism.report.templating import create_environment
-from altruism.store.provenance import compute_checksum, get_library_versions
+from altruism.store.files import compute_checksum
+from altruism.store.model_version import get_library_versions
 from altruism.store.tables import read_csv
 
 _CELL_LISTING_SUFFIX = "cells.csv"

@@ -7,8 +7,8 @@ from pathlib import Path
 from altruism.digests import PACKAGE
 from altruism.report.description import StudyDescription
 from altruism.store.cells import FORMAT_VERSION
-from altruism.store.model_version import get_model_version
-from altruism.store.provenance import compute_checksum, describe_commit, get_library_versions
+from altruism.store.files import compute_checksum, describe_commit
+from altruism.store.model_version import get_library_versions, get_model_version
 
 
 def describe_commits(config_paths: Iterable[Path]) -> dict[str, str]:

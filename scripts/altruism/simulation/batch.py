@@ -30,10 +30,9 @@ from altruism.simulation.kernel.well_mixed import (
 )
 from altruism.simulation.llvm.emitter import Pointer, Value
 from altruism.simulation.llvm.jit import call_compiled
-from altruism.simulation.model import Model
+from altruism.simulation.model import Model, list_trajectory_steps
 from altruism.simulation.networks import build_graphs
 from altruism.simulation.seeds import CellSeed, Stream
-from altruism.simulation.trajectories import list_trajectory_steps
 
 
 class PhasePlan(NamedTuple):

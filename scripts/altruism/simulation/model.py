@@ -6,6 +6,8 @@ from altruism.arrays import Array
 from altruism.parameters import Parameters
 from altruism.simulation.rules import Rule, load_rule
 
+_TRAJECTORY_OFFSETS = sorted({round(10 ** (exponent / 10)) for exponent in range(91)})
+
 
 @dataclass(frozen=True, eq=False)
 class Model:
@@ -33,3 +35,21 @@ class Model:
         """The rates of which each agent has her own value."""
         names = ("learning_rate", "habituation")
         return tuple(name for name in names if getattr(self.parameters, f"{name}_dispersion"))
+
+    @property
+    def extra_field_count(self) -> int:
+        """The number of values that an agent has besides her aspiration, donation and type."""
+        return len(self.dispersed_rates) + len(self.rule.state_fields)
+
+
+def list_trajectory_steps(parameters: Parameters) -> list[int]:
+    """Ten steps a decade from the start and from each event, and the first and last possible stop.
+
+    The steps of a run with a schedule include all those of the run without it.
+    """
+    max_steps, event_steps = parameters.max_steps, [event.step for event in parameters.events]
+    first_stop = parameters.transient + parameters.window
+    steps = {0, *_TRAJECTORY_OFFSETS, first_stop, max_steps, *event_steps}
+    for start, stop in zip(event_steps, [*event_steps[1:], max_steps], strict=False):
+        steps.update(start + offset for offset in _TRAJECTORY_OFFSETS if start + offset < stop)
+    return sorted(step for step in steps if step <= max_steps)

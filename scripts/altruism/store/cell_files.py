@@ -17,8 +17,9 @@ from altruism.arrays import Array, Records
 from altruism.errors import AltruismError
 from altruism.parameters import CORE_PARAMETER_NAMES, ParameterValue
 from altruism.store.cells import FORMAT_VERSION, Cell, Partition
-from altruism.store.inputs import write_atomically, write_inputs
-from altruism.store.provenance import get_library_versions
+from altruism.store.files import write_atomically
+from altruism.store.inputs import write_inputs
+from altruism.store.model_version import get_library_versions
 
 _FIRST_RECORD_COLUMN = "replicate"
 _AGENT_ARRAY_PREFIXES = ("aspirations", "donations", "agent_", "tracked_")

@@ -15,9 +15,7 @@ from altruism.parameters import (
     ParameterValue,
     TypeCounts,
 )
-from altruism.simulation.cost import estimate_record_bytes
-from altruism.simulation.model import Model
-from altruism.simulation.trajectories import list_trajectory_steps
+from altruism.simulation.model import Model, list_trajectory_steps
 from altruism.store.inputs import CellInputs
 from altruism.store.model_version import get_model_version, has_recorded_default
 from altruism.store.streams import find_changed_streams
@@ -209,6 +207,14 @@ class Partition(NamedTuple):
             "code_digest": get_model_version(),
             "name": self.name,
         }
+
+
+def estimate_record_bytes(model: Model) -> int:
+    """The size of one replicate's records in memory, at most."""
+    parameters = model.parameters
+    agent_bytes = 9 + 4 * (model.extra_field_count + 2 * model.has_network)
+    point_bytes = 20 + 12 * parameters.tracked_agent_count
+    return agent_bytes * parameters.agents + point_bytes * len(list_trajectory_steps(parameters))
 
 
 def split_range(replicates: range, size: int) -> list[range]:

@@ -55,7 +55,7 @@ class StoreIndex:
         coverage = Coverage([], [])
         position, stop = requested.replicates.start, requested.replicates.stop
         # Of the ranges that start together, the longest comes first.
-        for replicates in sorted(candidates, key=lambda each: (each.start, -each.stop)):
+        for replicates in sorted(candidates, key=lambda stored: (stored.start, -stored.stop)):
             if position >= stop or replicates.start >= stop or replicates.stop <= position:
                 continue
             name = _find_name(Partition(cell, replicates), candidates[replicates])

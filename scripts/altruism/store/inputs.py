@@ -1,10 +1,7 @@
 """What a cell reads besides its parameters, and the copies that the store keeps of it."""
 
-import contextlib
 import hashlib
-import uuid
 import zipfile
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -15,10 +12,10 @@ from altruism.arrays import Array
 from altruism.digests import compute_digest
 from altruism.errors import AltruismError
 from altruism.simulation.rules import Rule, load_rule
+from altruism.store.files import write_atomically
 
 # Parquet readers skip a name that starts with an underscore or a dot.
 RULE_DIRECTORY, EDGE_LIST_DIRECTORY = "_rules", "_edge_lists"
-TEMPORARY_SUFFIX = ".unfinished"
 
 
 def compute_array_digest(values: Array, dtype: str) -> str:
@@ -74,7 +71,7 @@ class CellInputs:
             "edge_list_path": self.edge_list,
             "start_dataset": self.start,
         }
-        return {name: each.digest for name, each in inputs.items() if each}
+        return {name: content.digest for name, content in inputs.items() if content}
 
     @cached_property
     def locations(self) -> dict[str, str]:
@@ -92,25 +89,6 @@ class CellInputs:
 
     def __repr__(self) -> str:
         return f"CellInputs({self.digests})"
-
-
-@contextlib.contextmanager
-def write_atomically(path: Path) -> Iterator[Path]:
-    """Yield a temporary path, which is renamed to `path` if the block succeeds."""
-    temporary_path = path.with_name(f".{uuid.uuid4().hex}{TEMPORARY_SUFFIX}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        temporary_path.touch()  # `prune_confirm` removes a directory that is empty.
-        yield temporary_path
-        temporary_path.replace(path)
-    except OSError as error:
-        raise AltruismError(
-            f"Cannot write {path}: {error}. Check free disk space and write permission, and run "
-            "the command again. Finished cells are kept."
-        ) from None
-    finally:
-        with contextlib.suppress(OSError):
-            temporary_path.unlink()
 
 
 def write_inputs(store: Path, inputs: CellInputs) -> None:

@@ -1,4 +1,4 @@
-"""The model version: the part of a cell key that stands for the simulation's code.
+"""The model version: the part of a cell key that stands for the code, and the libraries' versions.
 
 model_version.json records the digest of the shipped source, which a test has shown to give the
 released values. That source maps to one constant version, so a refactor or a new Python renames
@@ -6,13 +6,25 @@ no cell. Any other source, such as a user's edit, is identified by its own diges
 """
 
 import json
+import platform
 from functools import cache
 from pathlib import Path
+lazy from importlib import metadata
 
 from altruism.digests import SIMULATION_SOURCES, compute_text_digest, get_simulation_digest
 
 RECORD_PATH = Path(__file__).with_name("model_version.json")
 _RECORD = json.loads(RECORD_PATH.read_bytes())
+_LIBRARIES = (
+    "altruism",
+    "llvmlite",
+    "rustworkx",
+    "numpy",
+    "pyarrow",
+    "pandas",
+    "scipy",
+    "snakemake",
+)
 
 
 @cache
@@ -39,3 +51,15 @@ def has_recorded_default(name: str, value: object) -> bool:
     if name in _RECORD["defaults"]:
         return bool(value == _RECORD["defaults"][name])
     return is_shipped_source()  # The shipped source cannot read a parameter that a user added.
+
+
+@cache
+def get_library_versions() -> dict[str, str]:
+    """The versions of Python and of the libraries that the results depend on, by name."""
+    versions = {"python": platform.python_version()}
+    for library in _LIBRARIES:
+        try:
+            versions[library] = metadata.version(library)
+        except metadata.PackageNotFoundError:  # A clone runs without being installed.
+            versions[library] = "not installed"
+    return versions

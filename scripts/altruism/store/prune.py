@@ -8,9 +8,8 @@ from pathlib import Path
 from altruism.errors import AltruismError
 from altruism.parameters import CORE_PARAMETER_NAMES, Parameters
 from altruism.store.cells import Cell, Partition
+from altruism.store.files import TEMPORARY_SUFFIX, get_modification_time
 from altruism.store.index import CELL_FILE_PATTERN, StoreIndex
-from altruism.store.inputs import TEMPORARY_SUFFIX
-from altruism.store.timestamps import get_modification_time
 
 _MAX_PRINTED_LINES = 30
 # A writer may be on another machine, so only age shows that it has died. This is a week.

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from altruism.config.datasets import DatasetSettings
 from altruism.errors import AltruismError
-from altruism.store.provenance import compute_checksum
+from altruism.store.files import compute_checksum
 
 
 @dataclass(frozen=True)
