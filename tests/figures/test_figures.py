@@ -10,22 +10,22 @@ from matplotlib.colors import same_color
 from numpy.testing import assert_allclose
 
 from altruism.figures.distances import build_distance_chart
-from altruism.figures.facets import arrange_panels
 from altruism.figures.histograms import build_histogram_chart
-from altruism.figures.measures import build_measure_chart
+from altruism.figures.measure_charts import build_measure_chart
 from altruism.figures.pooled import (
     PooledDistribution,
     build_pooled_chart,
     list_pooled_distributions,
 )
-from altruism.figures.sensitivity import build_sensitivity_chart
-from altruism.figures.trajectories import build_trajectory_chart
+from altruism.figures.sobol_chart import build_sensitivity_chart
+from altruism.figures.trajectory_charts import build_trajectory_chart
 from support.figure_checks import assert_legible, build_styled, find_line, get_legend_handles
 from support.figure_tables import (
     STEPS,
     create_comparison,
     create_grid_sweep,
     create_sampled_sweep,
+    create_source,
     create_sweep_of_points,
 )
 
@@ -94,7 +94,7 @@ def assert_histogram_grid_matches(chart, sweep):
 
 
 def test_histogram_grid_draws_each_cell_under_its_headers(sweep):
-    chart = build_styled(build_histogram_chart, sweep, arrange_panels(sweep, 6))
+    chart = build_styled(build_histogram_chart, sweep, create_source(sweep), 6)
     assert_histogram_grid_matches(chart, sweep)
     (ax,) = chart.figure.axes
     for cell in sweep.summary.itertuples():
@@ -121,7 +121,7 @@ def test_histogram_check_fails_if_donations_and_aspirations_are_swapped(sweep):
     )
     with pytest.raises(AssertionError):
         assert_histogram_grid_matches(
-            build_histogram_chart(swapped, arrange_panels(sweep, 6)), sweep
+            build_styled(build_histogram_chart, swapped, create_source(swapped), 6), sweep
         )
 
 
@@ -139,13 +139,13 @@ def assert_histogram_matches(ax, handles, histogram):
 
 
 def test_single_panels_draw_the_selected_cell(sweep):
-    facets = arrange_panels(sweep, {"learning_rate": [0.25], "habituation": [0.45]})
-    figure = build_histogram_chart(sweep, facets).figure
+    source, panels = create_source(sweep), {"learning_rate": [0.25], "habituation": [0.45]}
+    figure = build_styled(build_histogram_chart, sweep, source, panels).figure
     (ax,) = figure.axes
     assert_histogram_matches(ax, get_legend_handles(figure), sweep.histograms.query("cell == 4"))
     assert ax.get_title().startswith("𝑙 = 0.25, ℎ = 0.45, 𝑑 = ")
 
-    chart = build_trajectory_chart(sweep, facets)
+    chart = build_styled(build_trajectory_chart, sweep, source, panels)
     for label, column in TRAJECTORY_COLUMNS.items():
         expected = sweep.trajectories.query("cell == 4")[["step", column]]
         assert_allclose(find_line(chart.figure.axes[0], label).get_xydata(), expected)
@@ -153,7 +153,7 @@ def test_single_panels_draw_the_selected_cell(sweep):
 
 
 def test_trajectory_grid_draws_each_series_in_its_band(sweep):
-    chart = build_styled(build_trajectory_chart, sweep, arrange_panels(sweep, 6))
+    chart = build_styled(build_trajectory_chart, sweep, create_source(sweep), 6)
     (ax,) = chart.figure.axes
     handles = get_legend_handles(chart.figure)
     for cell in sweep.summary.itertuples():
@@ -195,10 +195,10 @@ def assert_heatmap_matches(ax, table, column, label_ax=None):
 
 
 def test_heatmap_draws_and_prints_each_value_at_its_cell(sweep):
-    chart = build_styled(build_measure_chart, sweep, "mean_donation")
+    chart = build_styled(build_measure_chart, sweep, None, "mean_donation")
     ax, colour_bar = chart.figure.axes
     assert_heatmap_matches(ax, sweep.summary, "mean_donation")
-    assert {text.get_position(): text.get_text() for text in ax.texts} == {
+    assert {text.get_position(): text.get_text() for text in ax.texts if text.get_visible()} == {
         (index % 3 + 0.5, index // 3 + 0.5): f"{value:.2f}"
         for index, value in enumerate(sweep.summary["mean_donation"])
     }
@@ -217,14 +217,14 @@ def test_heatmap_draws_and_prints_each_value_at_its_cell(sweep):
     ],
 )
 def test_heatmap_check_fails_if_the_map_is_flipped(sweep, flip):
-    ax = build_measure_chart(sweep, "mean_donation").figure.axes[0]
+    ax = build_styled(build_measure_chart, sweep, None, "mean_donation").figure.axes[0]
     flip(ax, ax.collections[0])
     with pytest.raises(AssertionError):
         assert_heatmap_matches(ax, sweep.summary, "mean_donation")
 
 
 def test_gini_bins_has_the_per_run_measure_beside_it(sweep):
-    averaged, per_run, _ = build_styled(build_measure_chart, sweep, "gini_bins").figure.axes
+    averaged, per_run, _ = build_styled(build_measure_chart, sweep, None, "gini_bins").figure.axes
     assert_heatmap_matches(averaged, sweep.summary, "gini_bins")
     assert_heatmap_matches(per_run, sweep.summary, "gini_bins_per_run", label_ax=averaged)
     assert per_run.get_title("left") == "(b) Per run"
@@ -234,7 +234,7 @@ def test_third_axis_gives_a_titled_heatmap_for_each_value():
     sweep = create_grid_sweep(
         learning_rate=[0.1, 0.2], habituation=[0.3, 0.4], rule_file=["a.py", "b_c.py"]
     )
-    first, second, _ = build_styled(build_measure_chart, sweep, "mean_donation").figure.axes
+    first, second, _ = build_styled(build_measure_chart, sweep, None, "mean_donation").figure.axes
     assert second.get_title("left") == "(b) rule file = b_c.py"
     expected = sweep.summary.query("rule_file == 'b_c.py'")
     assert_heatmap_matches(second, expected, "mean_donation", label_ax=first)
@@ -245,7 +245,7 @@ def test_cell_that_ignores_an_axis_fills_its_row():
     sweep = create_sweep_of_points({"network": n, "mean_degree": k} for n, k in points)
     first, second, mixed = sweep.summary["mean_donation"]
     assert read_heatmap(
-        build_styled(build_measure_chart, sweep, "mean_donation").figure.axes[0]
+        build_styled(build_measure_chart, sweep, None, "mean_donation").figure.axes[0]
     ) == {
         ("Erdős–Rényi", "2"): first,
         ("Erdős–Rényi", "8"): second,
@@ -256,14 +256,14 @@ def test_cell_that_ignores_an_axis_fills_its_row():
 
 def test_values_that_differ_in_the_seventh_digit_get_different_labels():
     sweep = create_grid_sweep(learning_rate=[0.5000001, 0.5000002], habituation=[0.1, 0.2])
-    ax = build_measure_chart(sweep, "mean_donation").figure.axes[0]
+    ax = build_styled(build_measure_chart, sweep, None, "mean_donation").figure.axes[0]
     assert_heatmap_matches(ax, sweep.summary, "mean_donation")
 
 
 @pytest.mark.parametrize("values", [[-30.0, np.nan, 2, 5, 7, 1e3], [np.nan] * 6, [0.0] * 6])
 def test_own_measure_may_be_negative_blank_or_constant(sweep, values):
     sweep = replace(sweep, summary=sweep.summary.assign(net_gain=values))
-    ax, colour_bar = build_styled(build_measure_chart, sweep, "net_gain").figure.axes
+    ax, colour_bar = build_styled(build_measure_chart, sweep, None, "net_gain").figure.axes
     assert_allclose(list(read_heatmap(ax).values()), values)
     low, high = colour_bar.get_ylim()
     assert not any(value < low or value > high for value in values)
@@ -272,7 +272,7 @@ def test_own_measure_may_be_negative_blank_or_constant(sweep, values):
 
 def test_one_numeric_axis_gives_a_line_in_its_interval():
     sweep = create_grid_sweep(free_rider_share=[0, 0.01, 0.02])
-    (ax,) = build_measure_chart(sweep, "mean_donation").figure.axes
+    (ax,) = build_styled(build_measure_chart, sweep, None, "mean_donation").figure.axes
     assert_allclose(ax.lines[0].get_xydata(), sweep.summary[["free_rider_share", "mean_donation"]])
     band = pd.DataFrame(ax.collections[0].get_paths()[0].vertices).groupby(0)[1].agg(["min", "max"])
     assert_allclose(band, sweep.summary[["mean_donation_low", "mean_donation_high"]])
@@ -281,7 +281,7 @@ def test_one_numeric_axis_gives_a_line_in_its_interval():
 
 def test_one_text_axis_gives_labelled_points():
     sweep = create_grid_sweep(start=["below_bound", "complement"])
-    (ax,) = build_measure_chart(sweep, "mean_donation").figure.axes
+    (ax,) = build_styled(build_measure_chart, sweep, None, "mean_donation").figure.axes
     labels = {label.get_position()[0]: label.get_text() for label in ax.get_xticklabels()}
     assert {labels[x]: y for x, y in ax.lines[0].get_xydata()} == dict(
         zip(["below bound", "complement"], sweep.summary["mean_donation"], strict=True)
@@ -290,7 +290,7 @@ def test_one_text_axis_gives_labelled_points():
 
 def test_sample_gives_a_scatter_for_each_parameter():
     sweep = create_sampled_sweep()
-    axes = build_measure_chart(sweep, "gini_donations").figure.axes
+    axes = build_styled(build_measure_chart, sweep, None, "gini_donations").figure.axes
     for ax, name in zip(axes, ["learning_rate", "noise"], strict=True):
         assert_allclose(ax.lines[0].get_xydata(), sweep.summary[[name, "gini_donations"]])
     assert [ax.get_xscale() for ax in axes] == ["linear", "log"]
@@ -302,18 +302,18 @@ def test_distance_maps_span_their_values_and_mark_the_best_cell(sweep):
     handles = get_legend_handles(chart.figure)
     for index, treatment in enumerate(["low", "high"]):
         *maps, histogram_ax = chart.figure.axes[3 * index : 3 * index + 3]
-        table = comparison.distances[comparison.distances["treatment"] == treatment]
+        table = comparison.read("distances.csv", treatment=[treatment])
         best = table["total_variation"].argmin()
         for ax, column in zip(maps, ["total_variation", "wasserstein"], strict=True):
             assert_heatmap_matches(ax, table, column, label_ax=maps[0])
             assert treatment in ax.get_title("left")
-            limits = comparison.distances[column].agg(["min", "max"])
+            limits = comparison.read("distances.csv")[column].agg(["min", "max"])
             assert ax.collections[0].get_clim() == tuple(limits)
             marker = find_line(ax, "Best cell").get_xydata()
             assert marker.tolist() == [[best % 3 + 0.5, best // 3 + 0.5]]
         expected = {
-            "Laboratory": comparison.data_frequencies[treatment],
-            "Model": comparison.model_frequencies[best],
+            "Laboratory": comparison.read("histogram.csv", treatment=[treatment])["frequency"],
+            "Model": comparison.read("paper_bins.parquet", cell=[best])["donation_frequency"],
         }
         assert_bars_match(histogram_ax, handles, expected)
         bins = chart.data[chart.data["treatment"] == treatment].dropna(subset="bin_start")
@@ -324,8 +324,10 @@ def test_distance_maps_span_their_values_and_mark_the_best_cell(sweep):
 def test_distance_map_shows_the_least_over_further_axes():
     sweep = create_grid_sweep(learning_rate=[0.1, 0.2], habituation=[0.3, 0.4], noise=[0, 0.1, 0.2])
     comparison = create_comparison(sweep)
-    squares = comparison.distances.groupby(["learning_rate", "habituation"], as_index=False)
-    first, second, *_ = build_distance_chart(sweep, comparison).figure.axes
+    squares = comparison.read("distances.csv").groupby(
+        ["learning_rate", "habituation"], as_index=False
+    )
+    first, second, *_ = build_styled(build_distance_chart, sweep, comparison).figure.axes
     assert_heatmap_matches(second, squares["wasserstein"].min(), "wasserstein", label_ax=first)
 
 
@@ -334,7 +336,7 @@ def test_distance_line_has_the_sampling_level_in_its_legend():
     comparison = create_comparison(sweep)
     chart = build_styled(build_distance_chart, sweep, comparison)
     ax, label = chart.figure.axes[0], "Expected from sampling alone"
-    points = comparison.distances[["envious_share", "total_variation"]].to_numpy()
+    points = comparison.read("distances.csv")[["envious_share", "total_variation"]].to_numpy()
     assert_allclose(ax.lines[0].get_xydata(), points)
     assert_allclose(find_line(ax, "Best cell").get_xydata(), [points[points[:, 1].argmin()]])
     assert_allclose(find_line(ax, label).get_ydata(), 0.07)
@@ -376,7 +378,7 @@ def test_each_pool_gets_its_interior_cells_and_its_histogram():
     assert (second.cells["cell"].tolist(), second.mean_donation) == ([3], 0.4)
     pd.testing.assert_frame_equal(second.histogram, histograms[10:])
     unpooled = list_pooled_distributions(sweep.summary, headlines.assign(cells=0), histograms[:0])
-    assert "No scenario is pooled" in build_pooled_chart(unpooled).caption
+    assert "No scenario is pooled" in build_styled(build_pooled_chart, unpooled).caption
 
 
 def test_sobol_bars_have_the_indices_of_their_parameter():
@@ -390,7 +392,9 @@ def test_sobol_bars_have_the_indices_of_their_parameter():
     )
     for name in ("first_order", "total"):
         table[f"{name}_low"], table[f"{name}_high"] = table[name] - 0.1, table[name] + 0.2
-    chart = build_styled(build_sensitivity_chart, create_sampled_sweep(), table)
+    sweep = create_sampled_sweep()
+    source = create_source(sweep, {"sensitivity.csv": table})
+    chart = build_styled(build_sensitivity_chart, sweep, source)
     axes, handles = chart.figure.axes, get_legend_handles(chart.figure)
     assert [t.get_text() for t in axes[0].get_yticklabels()] == [
         "Learning rate 𝑙",

@@ -7,12 +7,22 @@ import pandas as pd
 from matplotlib.colors import same_color
 from numpy.testing import assert_allclose
 
-from altruism.figures.cell_panels import select_cells
-from altruism.figures.events import build_event_chart
-from altruism.figures.histories import build_history_chart
-from altruism.figures.networks import build_degree_chart, build_snapshot_chart
+from altruism.figures.facets import select_cells
+from altruism.figures.network_charts import build_degree_chart, build_snapshot_chart
+from altruism.figures.run_charts import build_event_chart, build_history_chart
 from support.figure_checks import assert_legible, build_styled, find_line, get_legend_handles
-from support.figure_tables import STEPS, TENTHS, create_grid_sweep, create_trajectories
+from support.figure_tables import (
+    STEPS,
+    TENTHS,
+    create_grid_sweep,
+    create_source,
+    create_trajectories,
+)
+
+
+def build_snapshot(sweep, nodes, edges):
+    tables = {"snapshot_nodes.parquet": nodes, "snapshot_edges.parquet": edges}
+    return build_styled(build_snapshot_chart, sweep, create_source(sweep, tables))
 
 
 def test_snapshot_colours_each_agent_and_joins_neighbours():
@@ -23,7 +33,7 @@ def test_snapshot_colours_each_agent_and_joins_neighbours():
     nodes["donation"] = np.random.default_rng(0).uniform(0.2, 0.6, 32)
     nodes["type"] = np.where(nodes["agent"] == 6, "free_rider", "learner")
     ring = pd.DataFrame({"cell": 1, "source": range(16), "target": np.roll(range(16), -1)})
-    chart = build_styled(build_snapshot_chart, sweep, nodes[::-1], ring)
+    chart = build_snapshot(sweep, nodes[::-1], ring)
     lattice, graph, _ = chart.figure.axes
     image = lattice.images[0]
     assert_allclose(image.get_array().ravel(), nodes["donation"][:16])
@@ -39,7 +49,7 @@ def test_snapshot_colours_each_agent_and_joins_neighbours():
     assert list(get_legend_handles(chart.figure)) == ["Free-rider"]
     assert_legible(chart)
 
-    assert_legible(empty := build_styled(build_snapshot_chart, sweep, nodes[:0], ring[:0]))
+    assert_legible(empty := build_snapshot(sweep, nodes[:0], ring[:0]))
     assert "too many agents" in empty.caption
 
 
@@ -49,7 +59,7 @@ def test_degree_panels_draw_each_mean_with_its_interval():
     table["mean_donation"] = [0.1, 0.2, 0.3, 0.35]
     table["mean_donation_low"] = table["mean_donation"] - 0.01
     table["mean_donation_high"] = table["mean_donation"] + 0.02
-    chart = build_styled(build_degree_chart, sweep, table)
+    chart = build_styled(build_degree_chart, sweep, create_source(sweep, {"degrees.csv": table}))
     for ax, (_, rows) in zip(chart.figure.axes, table.groupby("cell"), strict=True):
         assert_allclose(ax.lines[0].get_xydata(), rows[["degree", "mean_donation"]])
         ends = np.array(ax.collections[0].get_segments())[..., 1]
@@ -73,7 +83,8 @@ def test_events_are_marked_beside_the_unscheduled_run():
         {"cell": [0, 1], "step": [100, 1000], "parameter": "free_rider_share", "value": "0.01"}
     )
     unscheduled = create_trajectories(sweep.summary[["cell"]], np.random.default_rng(5))
-    chart = build_styled(build_event_chart, sweep, events, unscheduled)
+    files = {"events.csv": events, "unscheduled_trajectories.parquet": unscheduled}
+    chart = build_styled(build_event_chart, sweep, create_source(sweep, files))
     event_label = "Event: free-rider share = 0.01"
     tables = {"With events": sweep.trajectories, "Without events": unscheduled}
     for cell, ax in enumerate(chart.figure.axes):
@@ -93,7 +104,9 @@ def test_histories_have_a_line_for_each_agent_of_the_first_replicate():
     table = index.to_frame(index=False).assign(cell=0, degree=999)
     table[["donation", "aspiration"]] = np.random.default_rng(0).uniform(size=(len(table), 2))
     table["type"] = np.where(table["agent"] == 9, "envious", "learner")
-    chart = build_styled(build_history_chart, create_grid_sweep(tracked_agent_count=[2]), table)
+    sweep = create_grid_sweep(tracked_agent_count=[2])
+    source = create_source(sweep, {"histories.parquet": table})
+    chart = build_styled(build_history_chart, sweep, source)
     handles = get_legend_handles(chart.figure)
     for ax, column in zip(chart.figure.axes, ["donation", "aspiration"], strict=True):
         assert ax.get_ylabel() == column.capitalize()

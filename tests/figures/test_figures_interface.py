@@ -18,7 +18,7 @@ from altruism.config.figures import FigureFiles, FigureSettings
 from altruism.config.settings import Settings
 from altruism.config.validation import validate_settings
 from altruism.errors import AltruismError
-from altruism.figures.measures import build_measure_chart
+from altruism.figures.measure_charts import build_measure_chart
 from altruism.figures.output import save_chart
 from altruism.figures.plots import plot_heatmap, plot_histograms, plot_trajectories
 from altruism.tables.sweep import read_sweep
@@ -39,7 +39,7 @@ def test_importing_the_plot_functions_changes_no_global_state():
 import gc, sys, matplotlib
 matplotlib.rcParams["font.size"] = 17
 before = matplotlib.rcParams.copy(), gc.get_freeze_count()
-import altruism.figures.plots, altruism.figures.steps
+import altruism.figures.plots, altruism.figures.sweep_charts
 assert dict.__eq__(before[0], matplotlib.rcParams) and gc.get_freeze_count() == before[1]
 assert "matplotlib.pyplot" not in sys.modules
 """
@@ -134,7 +134,9 @@ def save_heatmap(sweep, stem, label="", **settings):
     settings = FigureSettings(**settings)
     files = settings.get_files(stem)
     assert FigureFiles.from_paths(files.paths) == files
-    save_chart(partial(build_measure_chart, sweep, "mean_donation"), files.paths, settings, label)
+    save_chart(
+        partial(build_measure_chart, sweep, None, "mean_donation"), files.paths, settings, label
+    )
     return files
 
 

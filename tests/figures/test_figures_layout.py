@@ -4,12 +4,17 @@ import pytest
 
 from altruism.config.figures import FigureSettings
 from altruism.figures.distances import build_distance_chart
-from altruism.figures.facets import arrange_panels
 from altruism.figures.histograms import build_histogram_chart
-from altruism.figures.measures import build_measure_chart
-from altruism.figures.trajectories import build_trajectory_chart
+from altruism.figures.measure_charts import build_measure_chart
+from altruism.figures.trajectory_charts import build_trajectory_chart
 from support.figure_checks import assert_legible, build_styled
-from support.figure_tables import TENTHS, create_comparison, create_grid_sweep, create_sampled_sweep
+from support.figure_tables import (
+    TENTHS,
+    create_comparison,
+    create_grid_sweep,
+    create_sampled_sweep,
+    create_source,
+)
 
 GRIDS = {
     "paper": {"learning_rate": TENTHS, "habituation": TENTHS},
@@ -28,10 +33,10 @@ GRIDS = {
 
 
 def build_charts(sweep, settings=None):
-    facets = arrange_panels(sweep, 6)
-    yield build_styled(build_histogram_chart, sweep, facets, settings=settings)
-    yield build_styled(build_trajectory_chart, sweep, facets, settings=settings)
-    yield build_styled(build_measure_chart, sweep, "gini_bins", settings=settings)
+    source = create_source(sweep)
+    yield build_styled(build_histogram_chart, sweep, source, 6, settings=settings)
+    yield build_styled(build_trajectory_chart, sweep, source, 6, settings=settings)
+    yield build_styled(build_measure_chart, sweep, None, "gini_bins", settings=settings)
     yield build_styled(build_distance_chart, sweep, create_comparison(sweep), settings=settings)
 
 
@@ -51,7 +56,7 @@ def test_figures_are_legible_in_one_column():
 def test_grid_of_all_cells_is_legible(value_count, has_notes):
     values = [index / (value_count - 1) for index in range(value_count)]
     sweep = create_grid_sweep(learning_rate=values, habituation=values)
-    chart = build_styled(build_histogram_chart, sweep, arrange_panels(sweep, value_count))
+    chart = build_styled(build_histogram_chart, sweep, create_source(sweep), value_count)
     assert_legible(chart)
     assert chart.data["cell"].nunique() == value_count**2
     assert ("𝑑 is the mean donation" in chart.caption) == has_notes
@@ -61,7 +66,7 @@ def test_grid_of_all_cells_is_legible(value_count, has_notes):
     "text", [{"x": 0.5, "size": 6.9}, {"x": 0.99}, {"x": 0.5, "y": 0.99, "va": "top"}]
 )
 def test_legibility_check_fails_for_small_clipped_or_overlapping_text(text):
-    chart = build_styled(build_measure_chart, create_grid_sweep(), "mean_donation")
+    chart = build_styled(build_measure_chart, create_grid_sweep(), None, "mean_donation")
     chart.figure.text(s="Extra", **{"y": 0.2} | text)
     with pytest.raises(AssertionError):
         assert_legible(chart)

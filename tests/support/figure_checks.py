@@ -5,7 +5,7 @@ import itertools
 from matplotlib.text import Text
 
 from altruism.config.figures import FigureSettings
-from altruism.figures.chart import add_title
+from altruism.figures.chart import lay_out_figure
 from altruism.figures.output import freeze_layout
 from altruism.figures.style import apply_settings, use_plain_text
 
@@ -14,7 +14,7 @@ def build_styled(build_chart, *arguments, settings=None, **keywords):
     """The chart as the workflow lays it out, by default at 180 mm."""
     with apply_settings(settings or FigureSettings()), use_plain_text():
         chart = build_chart(*arguments, **keywords)
-        add_title(chart.figure, chart.title)
+        lay_out_figure(chart.figure, chart.title)
         freeze_layout(chart.figure)
     return chart
 

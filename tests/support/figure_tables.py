@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pandas as pd
 
-from altruism.figures.distances import Comparison
+from altruism.figures.sweep_charts import TableSource
 from altruism.parameters import CORE_PARAMETER_NAMES, DEFAULTS
 from altruism.tables.sweep import create_sweep
 
@@ -58,9 +58,25 @@ def create_comparison(sweep, treatments=("",)):
     distances = pd.DataFrame({"treatment": treatments}).merge(sweep.summary, how="cross")
     distances["total_variation"] = rng.uniform(0.5, 0.6, len(distances))
     distances["wasserstein"] = rng.uniform(0.1, 0.2, len(distances))
-    return Comparison(
-        "engel",
-        distances.assign(sampling_total_variation=0.07, sampling_wasserstein=0.02),
-        {treatment: rng.dirichlet(np.ones(10)) for treatment in treatments},
-        rng.dirichlet(np.ones(10), len(sweep.summary)),
+    tables = {
+        "distances.csv": distances.assign(
+            dataset="engel", sampling_total_variation=0.07, sampling_wasserstein=0.02
+        ),
+        "histogram.csv": pd.concat(
+            pd.DataFrame({"treatment": treatment, "frequency": rng.dirichlet(np.ones(10))})
+            for treatment in treatments
+        ),
+        "paper_bins.parquet": sweep.histograms,
+    }
+    return TableSource(tables)
+
+
+def create_source(sweep, tables=frozendict()):
+    """The sweep's own tables, and `tables` by file name."""
+    return TableSource(
+        {
+            "histograms.parquet": sweep.histograms,
+            "trajectories.parquet": sweep.trajectories,
+            **tables,
+        }
     )

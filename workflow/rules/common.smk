@@ -33,10 +33,10 @@ def track_scenario_figure(step, *settings):
     )
 
 
-def draw_scenario_figure(function, wildcards, inputs, outputs):
-    draw_on_worker(
-        function, pipeline.get_plot_spec(wildcards), FIGURE_SETTINGS, get_paths(inputs), outputs
-    )
+def draw_figures(builders, wildcards, inputs, outputs):
+    """`builders` and `outputs` map each figure's name to its function and to its files."""
+    spec, paths = pipeline.get_plot_spec(wildcards), [Path(path) for path in inputs]
+    draw_on_worker(draw_scenario_figures, builders, spec, FIGURE_SETTINGS, paths, outputs)
 
 
 def list_scenario_results(name, scenario):

@@ -1,10 +1,19 @@
 # From tables to figures.
 
 import re
+from functools import partial
 
 from altruism.execution.drawing_workers import draw_on_worker
 
-lazy import altruism.figures.steps as figure_steps
+lazy from altruism.figures.distances import build_distance_chart
+lazy from altruism.figures.histograms import build_complete_histogram_chart, build_histogram_chart
+lazy from altruism.figures.measure_charts import build_measure_chart
+lazy from altruism.figures.network_charts import build_degree_chart, build_snapshot_chart
+lazy from altruism.figures.pooled import draw_pooled
+lazy from altruism.figures.run_charts import build_event_chart, build_history_chart
+lazy from altruism.figures.sobol_chart import build_sensitivity_chart
+lazy from altruism.figures.sweep_charts import draw_scenario_figures
+lazy from altruism.figures.trajectory_charts import build_trajectory_chart
 
 FIGURE_SETTINGS = pipeline.study.settings.figures
 # The columns of summary.csv that `draw_measure` can draw.
@@ -29,9 +38,13 @@ rule draw_histograms:
     localrule: True
     run:
         with pipeline.run_step(input, log):
-            draw_scenario_figure(
-                figure_steps.draw_histograms, wildcards, input, get_paths(output)
-            )
+            panels = pipeline.get_plot_spec(wildcards).panels
+            builders = {
+                "histograms": partial(build_histogram_chart, panels=panels),
+                "histograms_all": partial(build_complete_histogram_chart, panels=panels),
+                "trajectories": partial(build_trajectory_chart, panels=panels),
+            }
+            draw_figures(builders, wildcards, input, get_paths(output))
 
 
 rule draw_measures:
@@ -48,9 +61,8 @@ rule draw_measures:
     localrule: True
     run:
         with pipeline.run_step(input, log):
-            draw_scenario_figure(
-                figure_steps.draw_measures, wildcards, input, get_paths(output)
-            )
+            builders = {name: partial(build_measure_chart, column=name) for name in output.keys()}
+            draw_figures(builders, wildcards, input, get_paths(output))
 
 
 rule draw_measure:
@@ -59,7 +71,7 @@ rule draw_measure:
         summary=rules.aggregate_scenario.output.summary,
         fingerprints=track_scenario_figure("draw_measure"),
     output:
-        list_scenario_figure_files("{measure}"),
+        measure=list_scenario_figure_files("{measure}"),
     log:
         "results/logs/draw_measure/{scenario}/{measure}.log",
     wildcard_constraints:
@@ -67,9 +79,8 @@ rule draw_measure:
     localrule: True
     run:
         with pipeline.run_step(input, log):
-            draw_scenario_figure(
-                figure_steps.draw_measures, wildcards, input, {wildcards.measure: list(output)}
-            )
+            builders = {"measure": partial(build_measure_chart, column=wildcards.measure)}
+            draw_figures(builders, wildcards, input, get_paths(output))
 
 
 rule draw_sensitivity:
@@ -85,9 +96,8 @@ rule draw_sensitivity:
     localrule: True
     run:
         with pipeline.run_step(input, log):
-            draw_scenario_figure(
-                figure_steps.draw_sensitivity, wildcards, input, get_paths(output)
-            )
+            builders = {"sensitivity": build_sensitivity_chart}
+            draw_figures(builders, wildcards, input, get_paths(output))
 
 
 rule draw_networks:
@@ -106,9 +116,8 @@ rule draw_networks:
     localrule: True
     run:
         with pipeline.run_step(input, log):
-            draw_scenario_figure(
-                figure_steps.draw_networks, wildcards, input, get_paths(output)
-            )
+            builders = {"network": build_snapshot_chart, "degree": build_degree_chart}
+            draw_figures(builders, wildcards, input, get_paths(output))
 
 
 rule draw_events:
@@ -126,7 +135,8 @@ rule draw_events:
     localrule: True
     run:
         with pipeline.run_step(input, log):
-            draw_scenario_figure(figure_steps.draw_events, wildcards, input, get_paths(output))
+            builders = {"events": build_event_chart}
+            draw_figures(builders, wildcards, input, get_paths(output))
 
 
 rule draw_agent_histories:
@@ -142,9 +152,8 @@ rule draw_agent_histories:
     localrule: True
     run:
         with pipeline.run_step(input, log):
-            draw_scenario_figure(
-                figure_steps.draw_agent_histories, wildcards, input, get_paths(output)
-            )
+            builders = {"agent_histories": build_history_chart}
+            draw_figures(builders, wildcards, input, get_paths(output))
 
 
 rule draw_comparison:
@@ -164,9 +173,8 @@ rule draw_comparison:
     localrule: True
     run:
         with pipeline.run_step(input, log):
-            draw_scenario_figure(
-                figure_steps.draw_comparison, wildcards, input, get_paths(output)
-            )
+            builders = {"distances": build_distance_chart}
+            draw_figures(builders, wildcards, input, get_paths(output))
 
 
 rule draw_pooled:
@@ -190,10 +198,5 @@ rule draw_pooled:
     run:
         with pipeline.run_step(input, log):
             label = pipeline.study.settings.label
-            draw_on_worker(
-                figure_steps.draw_pooled,
-                label,
-                FIGURE_SETTINGS,
-                get_paths(input),
-                get_paths(output),
-            )
+            paths = get_paths(output)["pooled"]
+            draw_on_worker(draw_pooled, label, FIGURE_SETTINGS, get_paths(input), paths)

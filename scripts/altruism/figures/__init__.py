@@ -1,1 +1,1 @@
-"""From tables to figures. `plots` has the public functions, and `steps` those of the rules."""
+"""From tables to figures. `plots` has the public functions."""

@@ -1,15 +1,17 @@
-"""Creating a figure, and the parts that figures share: title, panel letters and legend."""
+"""Creating a figure and laying it out, and the parts that figures share."""
 
+import functools
 import io
 import itertools
 import math
 import string
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Concatenate, NamedTuple
 
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.container import Container
 from matplotlib.figure import Figure
 
@@ -22,15 +24,28 @@ from altruism.figures.style import (
 )
 
 LINE_SPACING = 1.3  # The height of a line of text, as a multiple of the font size.
+_PADDING = 6  # In points: that of constrained layout, on both sides together.
 # The following are multiples of the font size.
 MAX_CATEGORY_WIDTH = 11
 _MIN_PANEL_WIDTH = 15.5
-_AXIS_LABEL_MARGIN = 5.5
 _LEGEND_HANDLE_WIDTH = 5
 
 
-class NotebookFigure(Figure):
+class Size(NamedTuple):
+    """In points."""
+
+    width: float
+    height: float
+
+
+class ChartFigure(Figure):
     """A figure that Jupyter displays without pyplot, and that pyplot does not keep alive."""
+
+    def __init__(self, height: float, panel_aspect: float) -> None:
+        size = (get_figure_width() / POINTS_PER_INCH, height / POINTS_PER_INCH)
+        super().__init__(size, layout="constrained")
+        self.panel_aspect = panel_aspect  # A panel's height over its width, after layout.
+        self.size_callbacks: list[Callable[[Size], None]] | None = []  # None after layout.
 
     def _repr_png_(self) -> bytes:
         buffer = io.BytesIO()
@@ -48,23 +63,35 @@ class Chart(NamedTuple):
 
 
 def create_blank_figure(height: float) -> Figure:
-    """A figure as wide as `figure.figsize`, and `height` points high."""
-    size = (get_figure_width() / POINTS_PER_INCH, height / POINTS_PER_INCH)
-    return NotebookFigure(size, layout="constrained")
+    """A figure as wide as `figure.figsize`, whose panels are about `height` points high in all."""
+    return ChartFigure(height, (height - _PADDING) / (get_figure_width() - _PADDING))
 
 
 def create_figure(
     panel_count: int = 1, max_columns: int = 3, aspect: float = 0.75
 ) -> tuple[Figure, list[Axes]]:
-    """A figure of equal panels in reading order. `aspect` is a panel's height over its width."""
+    """A figure of equal panels in reading order. `aspect` is a panel's height over its width.
+
+    A single panel is wide, and gets two thirds of `aspect`.
+    """
     width, font_size = get_figure_width(), get_font_size()
     fitting_columns = max(1, int(width / (_MIN_PANEL_WIDTH * font_size)))
-    row_count = math.ceil(panel_count / min(max_columns, fitting_columns))
+    max_columns = min(max_columns, fitting_columns, 2 if panel_count == 4 else panel_count)
+    row_count = math.ceil(panel_count / max_columns)
     column_count = math.ceil(panel_count / row_count)
-    margin = _AXIS_LABEL_MARGIN * font_size
-    figure = create_blank_figure(row_count * (aspect * (width / column_count - margin) + margin))
+    aspect *= 2 / 3 if panel_count == 1 else 1
+    figure = ChartFigure(row_count * (aspect * width / column_count + 2 * font_size), aspect)
     grid = figure.add_gridspec(row_count, column_count)
     return figure, [figure.add_subplot(grid[index]) for index in range(panel_count)]
+
+
+def build_empty_chart(title: str, reason: str) -> Chart:
+    """The figure of a rule that has nothing to draw, and says why."""
+    figure, (ax,) = create_figure(aspect=0.15)
+    ax.set_axis_off()
+    text = wrap_text(reason, 0.9 * get_figure_width(), get_font_size())
+    ax.text(0.5, 0.5, text, ha="center", va="center")
+    return Chart(figure, title, reason, pd.DataFrame(columns=["cell"]))
 
 
 def get_root_figure(ax: Axes) -> Figure:
@@ -73,41 +100,57 @@ def get_root_figure(ax: Axes) -> Figure:
     return figure
 
 
-def estimate_panel_width(ax: Axes) -> float:
-    """The width in points that `ax` will have after layout, without running the layout."""
-    figure, spec = get_root_figure(ax), ax.get_subplotspec()
-    if not isinstance(figure, NotebookFigure) or spec is None:
-        return float(ax.bbox.width / figure.dpi * POINTS_PER_INCH)
-    row_count, column_count = spec.get_gridspec().get_geometry()
-    colour_bar_count = sum(other.get_subplotspec() is None for other in figure.axes)
-    margin_count = column_count + math.ceil(colour_bar_count / row_count)
-    margins = margin_count * _AXIS_LABEL_MARGIN * get_font_size()
-    return (figure.get_figwidth() * POINTS_PER_INCH - margins) / column_count
+def measure_panel(ax: Axes) -> Size:
+    """The space that `ax` has at present."""
+    box = ax.get_position(original=True).transformed(ax.figure.transSubfigure)
+    return Size(*box.size / ax.figure.dpi * POINTS_PER_INCH)
 
 
-def _increase_height(figure: Figure, points: float) -> None:
-    figure.set_figheight(figure.get_figheight() + points / POINTS_PER_INCH)
+def fit_to_panel[**P](
+    function: Callable[Concatenate[Axes, Size, P], None],
+) -> Callable[Concatenate[Axes, P], None]:
+    """Pass `function` the size of its axes: the present one, and later the one after layout."""
+
+    @functools.wraps(function)
+    def call_with_size(ax: Axes, /, *args: P.args, **kwargs: P.kwargs) -> None:
+        function(ax, measure_panel(ax), *args, **kwargs)
+        if (callbacks := getattr(get_root_figure(ax), "size_callbacks", None)) is not None:
+            callbacks.append(lambda size: function(ax, size, *args, **kwargs))
+
+    return call_with_size
 
 
-def add_title(figure: Figure, title: str) -> None:
-    """Add a title above the panels, which keep their size."""
-    font_size = get_font_size("figure.titlesize")
-    text = wrap_text(title, 0.95 * get_figure_width(), font_size)
-    figure.suptitle(text)
-    _increase_height(figure, (text.count("\n") + 1.5) * LINE_SPACING * font_size)
+def lay_out_figure(figure: Figure, title: str) -> None:
+    """Add `title`, measure the panels, and fit the figure's height and its text to their width."""
+    engine, grid = figure.get_layout_engine(), figure.axes[0].get_gridspec()
+    assert isinstance(figure, ChartFigure) and engine and grid
+    FigureCanvasAgg(figure)
+    if title:
+        font_size = get_font_size("figure.titlesize")
+        figure.suptitle(wrap_text(title, 0.95 * get_figure_width(), font_size))
+    # Without room for these, the layout could leave the panels no height.
+    extents = [artist.get_window_extent() for artist in (*figure.texts, *figure.legends)]
+    figure.set_figheight(figure.get_figheight() + sum(box.height for box in extents) / figure.dpi)
+    engine.execute(figure)
+    width, height = measure_panel(figure.axes[0])
+    size = Size(width, figure.panel_aspect * width)
+    missing_height = grid.nrows * (size.height - height) / POINTS_PER_INCH
+    figure.set_figheight(figure.get_figheight() + missing_height)
+    for callback in figure.size_callbacks or ():
+        callback(size)
+    figure.size_callbacks = None
 
 
 def add_legend(figure: Figure, handles: Sequence[Artist | Container]) -> None:
-    """Add a legend below the panels, which keep their size."""
+    """Add a legend below the panels."""
     font_size = get_font_size("legend.fontsize")
     handle_width = _LEGEND_HANDLE_WIDTH * font_size
     max_label_width = get_figure_width() - handle_width
-    labels = [wrap_text(str(each.get_label()), max_label_width, font_size) for each in handles]
+    labels = [wrap_text(str(handle.get_label()), max_label_width, font_size) for handle in handles]
     widths = [measure_text_width(label, font_size) + handle_width for label in labels]
     fits_one_row = sum(widths) <= get_figure_width()
     column_count = len(handles) if fits_one_row else max(1, int(get_figure_width() / max(widths)))
     figure.legend(handles, labels, loc="outside lower center", ncols=column_count)  # type: ignore[call-overload]
-    _increase_height(figure, (1.6 * math.ceil(len(handles) / column_count) + 1) * font_size)
 
 
 def generate_panel_letters() -> Iterator[str]:
@@ -119,27 +162,23 @@ def generate_panel_letters() -> Iterator[str]:
 
 def add_panel_letters(axes: Sequence[Axes]) -> None:
     """Prefix each panel's title with a letter, if there are several, and wrap it to fit."""
-    font_size = get_font_size("axes.titlesize")
-    max_line_count = 1
     for ax, letter in zip(axes, generate_panel_letters(), strict=False):
         title = ax.get_title("center") or ax.get_title("left") or ax.get_title("right")
-        title = f"{letter} {title}".strip() if len(axes) > 1 else title
-        title = wrap_text(title, estimate_panel_width(ax), font_size)
         ax.set_title("", loc="center")
         ax.set_title("", loc="right")
-        ax.set_title(title, loc="left")
-        max_line_count = max(max_line_count, title.count("\n") + 1)
-    if isinstance(figure := get_root_figure(axes[0]), NotebookFigure):
-        row_count = max(ax.get_gridspec().nrows for ax in axes)  # type: ignore[union-attr]
-        _increase_height(figure, row_count * (max_line_count - 1) * LINE_SPACING * font_size)
+        _set_left_title(ax, f"{letter} {title}".strip() if len(axes) > 1 else title)
 
 
-def wrap_vertical_label(ax: Axes, label: str) -> str:
-    """`label` in lines no longer than `ax` is high."""
-    figure, grid = get_root_figure(ax), ax.get_gridspec()
-    row_height = figure.get_figheight() * POINTS_PER_INCH / (grid.nrows if grid else 1)
+@fit_to_panel
+def _set_left_title(ax: Axes, size: Size, title: str) -> None:
+    ax.set_title(wrap_text(title, size.width, get_font_size("axes.titlesize")), loc="left")
+
+
+@fit_to_panel
+def set_vertical_label(ax: Axes, size: Size, set_label: Callable[[str], object], text: str) -> None:
+    """Call `set_label` with `text`, in lines that extend little beyond the height of `ax`."""
     font_size = get_font_size("axes.labelsize")
-    return wrap_text(label, row_height - 2 * font_size, font_size)
+    set_label(wrap_text(text, size.height + 3 * font_size, font_size))
 
 
 def hide_inner_y_labels(ax: Axes) -> None:
@@ -149,21 +188,26 @@ def hide_inner_y_labels(ax: Axes) -> None:
         ax.tick_params(labelleft=False)
 
 
-def set_category_ticks(
-    ax: Axes, positions: Sequence[float], labels: Sequence[str], pitch: float
-) -> None:
-    """Label categories `pitch` points apart on the x axis, vertically if a word is too wide."""
-    font_size = get_font_size("xtick.labelsize")
+@fit_to_panel
+def set_category_ticks(ax: Axes, size: Size, labels: Sequence[str], offset: float = 0) -> None:
+    """Label x = `offset`, `offset` + 1 and so on, vertically if a word is too wide."""
+    font_size, max_width = get_font_size("xtick.labelsize"), size.width / len(labels) - 3
     words = " ".join(labels).split() or [""]
-    if max(measure_text_width(word, font_size) for word in words) < pitch - 3:
-        ax.set_xticks(positions, [wrap_text(label, pitch - 3, font_size) for label in labels])
-        return
-    max_width = MAX_CATEGORY_WIDTH * font_size
+    is_vertical = max(measure_text_width(word, font_size) for word in words) >= max_width
+    if is_vertical:
+        max_width = MAX_CATEGORY_WIDTH * font_size
     ax.set_xticks(
-        positions, [wrap_text(label, max_width, font_size) for label in labels], rotation=90
+        [index + offset for index in range(len(labels))],
+        [wrap_text(label, max_width, font_size) for label in labels],
+        rotation=90 if is_vertical else 0,
     )
-    if isinstance(figure := get_root_figure(ax), NotebookFigure) and (grid := ax.get_gridspec()):
-        _increase_height(figure, 0.7 * max_width / grid.ncols)
+
+
+@fit_to_panel
+def limit_tick_count(ax: Axes, size: Size, widest_label: str) -> None:
+    """Leave each tick of the x axis room for `widest_label`. Matplotlib assumes three digits."""
+    label_width = measure_text_width(widest_label, get_font_size("xtick.labelsize"))
+    ax.locator_params(axis="x", nbins=min(max(int(size.width / (1.4 * label_width)), 1), 8))
 
 
 def set_log_scale(ax: Axes) -> None:

@@ -1,8 +1,6 @@
 """A scenario against a dataset: the distances over the cells, and the best cell's histogram."""
 
 import textwrap
-from collections.abc import Mapping
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,25 +17,20 @@ from altruism.figures.chart import (
     add_legend,
     add_panel_letters,
     create_figure,
-    estimate_panel_width,
     hide_inner_y_labels,
 )
 from altruism.figures.facets import NO_CELL, Facet, build_cell_grid
-from altruism.figures.heatmaps import add_colour_bar, draw_heatmap, measure_row_label_excess
-from altruism.figures.labels import (
-    Measure,
-    describe_sweep,
-    format_cell,
-    format_name,
-    format_parameter_label,
-    get_measure,
-)
-from altruism.figures.measures import (
+from altruism.figures.labels import describe_sweep, format_cell, format_name, format_parameter_label
+from altruism.figures.measure_charts import (
+    add_colour_bar,
     compute_limits,
     draw_against_axis,
+    draw_heatmap,
     is_grid,
 )
-from altruism.figures.style import ASPIRATION_COLOUR, NEUTRAL_COLOUR, use_plain_text
+from altruism.figures.style import ASPIRATION_COLOUR, NEUTRAL_COLOUR
+from altruism.figures.sweep_charts import TableSource
+from altruism.measures import Measure, get_measure
 from altruism.tables.sweep import Sweep
 
 MAX_TREATMENTS = 24
@@ -46,26 +39,17 @@ MAX_DETAILED_TREATMENTS = 4
 _DISTANCES = (get_measure("total_variation"), get_measure("wasserstein"))
 
 
-class Comparison(NamedTuple):
-    """A dataset and its distances from a sweep's cells."""
-
-    dataset: str
-    distances: pd.DataFrame  # A row for each treatment and cell, in the order of the summary.
-    data_frequencies: Mapping[str, Array]  # By treatment, in ten bins.
-    model_frequencies: Array  # (cells, 10)
-
-
-@use_plain_text()
-def build_distance_chart(sweep: Sweep, comparison: Comparison) -> Chart:
-    treatments = list(comparison.data_frequencies)[:MAX_TREATMENTS]
+def build_distance_chart(sweep: Sweep, source: TableSource) -> Chart:
+    """distances.csv has a row for each treatment and cell, and histogram.csv is the dataset's."""
+    all_distances, histograms = source.read("distances.csv"), source.read("histogram.csv")
+    treatments = list(histograms["treatment"].unique())[:MAX_TREATMENTS]
     measures = _DISTANCES if len(treatments) <= MAX_DETAILED_TREATMENTS else _DISTANCES[:1]
     panel_count = len(measures) + 1
     figure, axes = create_figure(len(treatments) * panel_count, 3 if panel_count == 3 else 4, 0.85)
-    distances = comparison.distances[comparison.distances["treatment"].isin(treatments)]
+    distances = all_distances[all_distances["treatment"].isin(treatments)]
     norms = [_create_norm(sweep, distances, measure) for measure in measures]
     handles: dict[str, Artist | Container] = {}
     tables = []
-    map_width = 0.8 * estimate_panel_width(axes[0])  # The colour bars take the rest.
     for index, treatment in enumerate(treatments):
         table = distances[distances["treatment"] == treatment]
         best_index = int(np.argmin(table["total_variation"]))
@@ -73,9 +57,7 @@ def build_distance_chart(sweep: Sweep, comparison: Comparison) -> Chart:
         artists: list[Artist | Container] = []
         for ax, measure, norm in zip(distance_axes, measures, norms, strict=True):
             if is_grid(sweep):
-                artists += _draw_map(
-                    ax, sweep, table[measure.column].to_numpy(), norm, best_index, map_width
-                )
+                artists += _draw_map(ax, sweep, table[measure.column].to_numpy(), norm, best_index)
                 if len(measures) > 1:
                     add_colour_bar(ax.collections[0], [ax], "")
                 elif index == 0:
@@ -86,10 +68,9 @@ def build_distance_chart(sweep: Sweep, comparison: Comparison) -> Chart:
             name = textwrap.fill(treatment, 60, max_lines=1, placeholder="…")
             titles = [name, measure.label.removesuffix(" distance") if len(measures) > 1 else ""]
             ax.set_title(": ".join(filter(None, titles)))
-        data, model = (
-            comparison.data_frequencies[treatment],
-            comparison.model_frequencies[best_index],
-        )
+        data = histograms.loc[histograms["treatment"] == treatment, "frequency"].to_numpy()
+        best_bins = source.read("paper_bins.parquet", cell=table["cell"].iloc[[best_index]])
+        model = best_bins["donation_frequency"].to_numpy()
         artists += draw_model_over_data(histogram_ax, data, model)
         histogram_ax.set(xlabel="Donation", xticks=[0, 0.5, 1])
         best_distance = f"distance = {table['total_variation'].iloc[best_index]:.3f}"
@@ -101,8 +82,8 @@ def build_distance_chart(sweep: Sweep, comparison: Comparison) -> Chart:
     add_legend(figure, list(handles.values()))
     return Chart(
         figure,
-        f"{format_name(sweep.name)} compared with {format_name(comparison.dataset)}",
-        _compose_caption(sweep, comparison, distances),
+        f"{format_name(sweep.name)} compared with {format_name(distances['dataset'].iloc[0])}",
+        _compose_caption(sweep, distances, histograms["treatment"].nunique()),
         pd.concat(tables).convert_dtypes(),
     )
 
@@ -129,14 +110,14 @@ def _create_norm(sweep: Sweep, distances: pd.DataFrame, measure: Measure) -> Nor
 
 
 def _draw_map(
-    ax: Axes, sweep: Sweep, values: Array, norm: Normalize, best_index: int, width: float
+    ax: Axes, sweep: Sweep, values: Array, norm: Normalize, best_index: int
 ) -> list[Artist]:
     """Map the least value over any further axes, and mark the best cell."""
     rows, columns = sweep.axes[:2]
     grid = build_cell_grid(sweep).reshape(len(rows.values), len(columns.values), -1)
     minimum_indices = np.where(grid == NO_CELL, np.inf, values[grid]).argmin(axis=2, keepdims=True)
     facet = Facet("", np.take_along_axis(grid, minimum_indices, axis=2)[..., 0], rows, columns, {})
-    draw_heatmap(ax, facet, values, norm, max(width - measure_row_label_excess(rows), 0.3 * width))
+    draw_heatmap(ax, facet, values, norm)
     row, column, _ = np.argwhere(grid == best_index)[0]
     return [_mark_best_cell(ax, column + 0.5, row + 0.5)]
 
@@ -178,8 +159,8 @@ def _tabulate_treatment(
     return [cells, bins]
 
 
-def _compose_caption(sweep: Sweep, comparison: Comparison, distances: pd.DataFrame) -> str:
-    treatment_count = len(comparison.data_frequencies)
+def _compose_caption(sweep: Sweep, distances: pd.DataFrame, treatment_count: int) -> str:
+    dataset = format_name(distances["dataset"].iloc[0])
     names = "Total variation and Wasserstein distances"
     if treatment_count > MAX_DETAILED_TREATMENTS:
         names = "Total variation distance"
@@ -187,7 +168,7 @@ def _compose_caption(sweep: Sweep, comparison: Comparison, distances: pd.DataFra
     sampling_range = " to ".join(dict.fromkeys(f"{value:.3f}" for value in sampling))
     sentences = [
         f"{names} between the ten-bin histograms of each cell's donations and of the dataset "
-        f"{format_name(comparison.dataset)}. The best cell has the least total variation; its "
+        f"{dataset}. The best cell has the least total variation; its "
         "histogram is drawn over the data's, with donations as a share of the endowment. Sampling "
         f"alone would give a total variation of {sampling_range}."
     ]

@@ -1,8 +1,8 @@
-"""Arranging a sweep's cells in rows and columns. This module needs no Matplotlib."""
+"""Selecting the cells of a sweep that a figure shows, and arranging them in rows and columns."""
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +12,12 @@ from altruism.arrays import Array
 from altruism.config.designs import Axis
 from altruism.figures.labels import format_cell, format_setting
 from altruism.parameters import ParameterValue
+from altruism.tables.examples import select_example_cells
 from altruism.tables.sweep import Sweep, find_ignoring_rows, match_values
 
 MAX_FACETS = 36
 MAX_PANELS = 400
+MAX_CELL_PANELS = 12  # in a figure with ordinary axes for each cell
 NO_CELL = -1
 DEFAULT_PANEL_COUNT = 6
 
@@ -115,14 +117,17 @@ def list_row_indices(facets: Sequence[Facet]) -> list[int]:
     return [index for index in dict.fromkeys(indices) if index != NO_CELL]
 
 
-def describe_coverage(facets: Sequence[Facet], cell_count: int) -> str:
-    """A sentence with a leading space if `facets` omit some of the cells, and else nothing."""
-    shown_count = len(list_row_indices(facets))
-    return f" Showing {shown_count:,} of {cell_count:,} cells." if shown_count < cell_count else ""
-
-
 def arrange_panels(sweep: Sweep, panels: int | AxisValues) -> list[Facet]:
     """The facets for the config's `panels`: a count for each axis, or the values to show."""
     if isinstance(panels, int):
         return arrange_facets(sweep, panels, MAX_PANELS, {})
     return arrange_facets(sweep, DEFAULT_PANEL_COUNT, MAX_PANELS, panels)
+
+
+def select_cells(
+    sweep: Sweep, cells: Iterable[int], max_count: int = MAX_CELL_PANELS
+) -> dict[int, str]:
+    """Up to `max_count` of `cells`, each with the title of its panel."""
+    summary = sweep.summary.reset_index(drop=True)
+    row_indices = select_example_cells(summary[summary["cell"].isin(cells)], max_count)
+    return {int(summary["cell"][index]): format_cell(sweep, index) for index in row_indices}

@@ -11,12 +11,22 @@ from matplotlib.patches import Patch
 
 from altruism.figures.bars import BAR_WIDTH, HISTOGRAM_SERIES, draw_histogram
 from altruism.figures.chart import Chart, add_legend, create_figure, get_root_figure
-from altruism.figures.facets import Facet, describe_coverage, list_row_indices
-from altruism.figures.labels import SHARE_LABEL, describe_sweep, format_cell, format_name
+from altruism.figures.facets import (
+    AxisValues,
+    Facet,
+    arrange_facets,
+    arrange_panels,
+    list_row_indices,
+)
+from altruism.figures.labels import SHARE_LABEL, format_cell
 from altruism.figures.panel_grid import PanelGrid, create_share_scale, round_up_limit
-from altruism.figures.style import use_plain_text
+from altruism.figures.sweep_charts import TableSource, create_sweep_chart
 from altruism.tables.sweep import Sweep
 
+# The limits of `histograms_all`.
+_MAX_VALUES_PER_AXIS = 21
+_MAX_GRID_CELLS = 625
+_MAX_SAMPLED_CELLS = 64
 NOTE_DEFINITIONS = (
     "𝑑 is the mean donation, and 𝐺 the Gini coefficient of the ten bin frequencies of the "
     "donations (0.9 when all lie in one bin)."
@@ -27,19 +37,37 @@ def format_notes(mean_donation: float, gini_bins: float, digits: int = 2) -> lis
     return [f"𝑑 = {mean_donation:.{digits}f}", f"𝐺 = {gini_bins:.{digits}f}"]
 
 
-@use_plain_text()
-def build_histogram_chart(sweep: Sweep, facets: Sequence[Facet], ax: Axes | None = None) -> Chart:
-    """A panel for each cell in `facets`. A single panel is drawn on `ax`, if given."""
+def build_histogram_chart(
+    sweep: Sweep, source: TableSource, panels: int | AxisValues, ax: Axes | None = None
+) -> Chart:
+    """A panel for each cell that `panels` selects. A single panel is drawn on `ax`, if given."""
+    return _build_chart(sweep, source, arrange_panels(sweep, panels), ax)
+
+
+def build_complete_histogram_chart(
+    sweep: Sweep, source: TableSource, panels: int | AxisValues
+) -> Chart | None:
+    """A panel for as many cells as fit, or None if `panels` selects every cell already."""
+    if len(list_row_indices(arrange_panels(sweep, panels))) == len(sweep.summary):
+        return None
+    max_cells = _MAX_SAMPLED_CELLS if sweep.is_sampled else _MAX_GRID_CELLS
+    return _build_chart(sweep, source, arrange_facets(sweep, _MAX_VALUES_PER_AXIS, max_cells))
+
+
+def _build_chart(
+    sweep: Sweep, source: TableSource, facets: Sequence[Facet], ax: Axes | None = None
+) -> Chart:
     shown = sweep.summary.iloc[row_indices := list_row_indices(facets)]
-    data = shown[["cell", *sweep.axis_names, "mean_donation", "gini_bins"]].merge(
-        sweep.histograms[["cell", "bin_start", "bin_end", *HISTOGRAM_SERIES]], on="cell"
+    histograms = source.read("histograms.parquet", cell=shown["cell"])
+    data = shown[["cell", "mean_donation", "gini_bins"]].merge(
+        histograms[["cell", "bin_start", "bin_end", *HISTOGRAM_SERIES]], on="cell"
     )
     notes = {
         index: format_notes(row.mean_donation, row.gini_bins)
         for index, row in zip(row_indices, shown.itertuples(), strict=True)
     }
     if len(shown) == 1:
-        ax = ax or create_figure(aspect=0.5)[1][0]
+        ax = ax or create_figure()[1][0]
         ax.legend(handles=draw_histogram(ax, data))
         parts = [format_cell(sweep, row_indices[0]), *notes[row_indices[0]]]
         ax.set_title(", ".join(filter(None, parts)))
@@ -47,15 +75,15 @@ def build_histogram_chart(sweep: Sweep, facets: Sequence[Facet], ax: Axes | None
     else:
         figure, has_notes = _draw_grid(sweep, facets, data, notes)
     is_paper_grid = sweep.axis_names[:2] == ["learning_rate", "habituation"] and facets[0].rows
-    caption = (
+    sentences = [
         "Final distributions of aspirations (left bar of each bin) and donations (right bar), "
         "averaged over replicates"
-        f"{', as in Figure 2 of Pereda et al. (2017)' if is_paper_grid else ''}. "
-        f"{NOTE_DEFINITIONS if has_notes else ''}"
-        f"{describe_coverage(facets, len(sweep.summary))} {describe_sweep(sweep)}"
-    )
+        f"{', as in Figure 2 of Pereda et al. (2017)' if is_paper_grid else ''}."
+    ]
+    if has_notes:
+        sentences.append(NOTE_DEFINITIONS)
     data = data.round(dict.fromkeys(["mean_donation", "gini_bins", *HISTOGRAM_SERIES], 6))
-    return Chart(figure, f"{format_name(sweep.name)}: Aspirations and donations", caption, data)
+    return create_sweep_chart(sweep, figure, "Aspirations and donations", sentences, data)
 
 
 def _draw_grid(

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from altruism.config.figures import FigureFiles, FigureSettings
-from altruism.figures.chart import Chart, add_title
+from altruism.figures.chart import Chart, lay_out_figure
 from altruism.figures.labels import remove_italics
 from altruism.figures.style import apply_settings, use_plain_text
 from altruism.store.tables import write_csv
@@ -22,21 +22,24 @@ _METADATA_WITHOUT_DATE = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}
 
 
 def save_chart(
-    build_chart: Callable[[], Chart],
+    build_chart: Callable[[], Chart | None],
     paths: Iterable[str | Path],
     settings: FigureSettings,
     label: str,
-) -> None:
-    """Call `build_chart` under the configured style, and write `paths` (`FigureFiles.paths`)."""
+) -> bool:
+    """Write `paths` (`FigureFiles.paths`) in the configured style, if there is a chart."""
     with apply_settings(settings), use_plain_text():
-        _write_files(build_chart(), FigureFiles.from_paths(paths), settings, label)
+        if (chart := build_chart()) is None:
+            return False
+        _write_files(chart, FigureFiles.from_paths(paths), settings, label)
+    del chart
     gc.collect()  # A figure has reference cycles, which would keep its pixel buffer allocated.
+    return True
 
 
 def _write_files(chart: Chart, files: FigureFiles, settings: FigureSettings, label: str) -> None:
     figure = chart.figure
-    if settings.titles:
-        add_title(figure, f"{chart.title}\n{label}".strip())
+    lay_out_figure(figure, f"{chart.title}\n{label}".strip() if settings.titles else "")
     freeze_layout(figure)
     _write_raster_images(figure, files, settings.dpi)
     for path in dict.fromkeys([*files.images, files.vector]):
@@ -50,7 +53,6 @@ def _write_files(chart: Chart, files: FigureFiles, settings: FigureSettings, lab
 
 def freeze_layout(figure: Figure) -> None:
     """Run the layout once. Matplotlib would repeat it, with an extra draw, for every format."""
-    FigureCanvasAgg(figure)
     if engine := figure.get_layout_engine():
         engine.execute(figure)
     figure.set_layout_engine(None)

@@ -8,12 +8,18 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from altruism.errors import AltruismError
-from altruism.figures.chart import Chart, add_title
-from altruism.figures.facets import DEFAULT_PANEL_COUNT, Facet, arrange_panels, list_row_indices
+from altruism.figures.chart import Chart, lay_out_figure
+from altruism.figures.facets import (
+    DEFAULT_PANEL_COUNT,
+    AxisValues,
+    arrange_panels,
+    list_row_indices,
+)
 from altruism.figures.histograms import build_histogram_chart
-from altruism.figures.measures import build_measure_chart, list_measure_panels
+from altruism.figures.measure_charts import build_measure_chart, list_measure_panels
 from altruism.figures.style import add_symbol_font, use_plain_text
-from altruism.figures.trajectories import build_trajectory_chart
+from altruism.figures.sweep_charts import TableSource
+from altruism.figures.trajectory_charts import build_trajectory_chart
 from altruism.tables.sweep import Selection, Sweep, list_values
 
 MAX_PANELS_PER_AXIS = 25
@@ -34,8 +40,9 @@ def plot_histograms(
         ax: The axes to draw on. This needs a single cell: see `Sweep.select`.
         title: Whether a new figure gets a title.
     """
-    facets = _select_facets(sweep, panels, ax)
-    return _plot_chart(lambda: build_histogram_chart(sweep, facets, ax), ax, title)
+    selection = _validate_panels(sweep, panels, ax)
+    source = TableSource({"histograms.parquet": sweep.histograms})
+    return _plot_chart(lambda: build_histogram_chart(sweep, source, selection, ax), ax, title)
 
 
 def plot_trajectories(
@@ -49,8 +56,9 @@ def plot_trajectories(
 
     The arguments are those of `plot_histograms`.
     """
-    facets = _select_facets(sweep, panels, ax)
-    return _plot_chart(lambda: build_trajectory_chart(sweep, facets, ax), ax, title)
+    selection = _validate_panels(sweep, panels, ax)
+    source = TableSource({"trajectories.parquet": sweep.trajectories})
+    return _plot_chart(lambda: build_trajectory_chart(sweep, source, selection, ax), ax, title)
 
 
 def plot_heatmap(
@@ -70,7 +78,7 @@ def plot_heatmap(
         names = [n for n in numeric.loc[:, "replicates":] if not n.endswith(("_low", "_high"))]
         raise AltruismError(f"Unknown measure {measure!r}. Use one of: {', '.join(names[1:])}.")
     _check_panel_count(sweep, len(list_measure_panels(sweep)), ax)
-    return _plot_chart(lambda: build_measure_chart(sweep, measure, ax), ax, title)
+    return _plot_chart(lambda: build_measure_chart(sweep, TableSource({}), measure, ax), ax, title)
 
 
 def _check_sweep(sweep: object) -> None:
@@ -88,24 +96,25 @@ def _check_panel_count(sweep: Sweep, panel_count: int, ax: Axes | None) -> None:
         )
 
 
-def _select_facets(
+def _validate_panels(
     sweep: Sweep, panels: int | Mapping[str, Selection], ax: Axes | None
-) -> list[Facet]:
+) -> int | AxisValues:
     _check_sweep(sweep)
+    selection: int | AxisValues
     if isinstance(panels, Mapping):
         if sweep.is_sampled:
             raise AltruismError("This sweep is a sample and not a grid. Give panels as a number.")
         sweep.select(**panels)  # Raises for an unknown parameter or value.
-        facets = arrange_panels(sweep, {name: list_values(panels[name]) for name in panels})
+        selection = {name: list_values(panels[name]) for name in panels}
     elif panels in range(1, MAX_PANELS_PER_AXIS + 1):
-        facets = arrange_panels(sweep, int(panels))
+        selection = int(panels)
     else:
         raise AltruismError(
             f"panels is {panels!r}. Give a whole number from 1 to {MAX_PANELS_PER_AXIS}, or a "
             "mapping from parameters to values."
         )
-    _check_panel_count(sweep, len(list_row_indices(facets)), ax)
-    return facets
+    _check_panel_count(sweep, len(list_row_indices(arrange_panels(sweep, selection))), ax)
+    return selection
 
 
 def _plot_chart(build_chart: Callable[[], Chart], ax: Axes | None, title: bool) -> Figure:
@@ -114,8 +123,8 @@ def _plot_chart(build_chart: Callable[[], Chart], ax: Axes | None, title: bool) 
     parse_math = matplotlib.rcParams["text.parse_math"]
     with use_plain_text():
         chart = build_chart()
-        if title and ax is None:
-            add_title(chart.figure, chart.title)
+        if ax is None:
+            lay_out_figure(chart.figure, chart.title if title else "")
     for text in (ax or chart.figure).findobj(Text):
         if text.get_text() != previous_texts.get(text):
             text.set_parse_math(parse_math and "$" not in text.get_text())

@@ -1,16 +1,26 @@
 """Every scenario's pooled distribution, side by side."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
+from altruism.config.figures import FigureSettings
 from altruism.figures.bars import draw_histogram
-from altruism.figures.cell_panels import build_empty_chart
-from altruism.figures.chart import Chart, add_legend, add_panel_letters, create_figure
+from altruism.figures.chart import (
+    Chart,
+    add_legend,
+    add_panel_letters,
+    build_empty_chart,
+    create_figure,
+)
 from altruism.figures.histograms import NOTE_DEFINITIONS, format_notes
 from altruism.figures.labels import format_name, list_settings
-from altruism.figures.style import get_small_font_size, use_plain_text
+from altruism.figures.output import save_chart
+from altruism.figures.style import get_small_font_size
+from altruism.store.tables import read_csv
 from altruism.tables.headlines import is_interior, list_treatment_columns
 from altruism.tables.sweep import match_values
 
@@ -55,24 +65,22 @@ def _intersect_lists(lists: Sequence[list[str]]) -> list[str]:
     return [item for item in lists[0] if all(item in other for other in lists)]
 
 
-@use_plain_text()
 def build_pooled_chart(distributions: Sequence[PooledDistribution]) -> Chart:
     """A panel for each distribution. Its title has the noise, and what else sets it apart."""
     if not distributions:
         return build_empty_chart(_TITLE, "No scenario is pooled: see each scenario's summary.csv.")
     shown = distributions[:MAX_POOLED_PANELS]
-    settings = [list_settings(each.cells) for each in shown]
+    settings = [list_settings(pool.cells) for pool in shown]
     shared = _intersect_lists(settings)
     # Settings that would make a title long go in the caption, once for each scenario.
     captioned: dict[str, list[str]] = {}
-    for name in dict.fromkeys(each.scenario for each in shown):
+    for name in dict.fromkeys(pool.scenario for pool in shown):
         own = _intersect_lists(
-            [s for s, each in zip(settings, shown, strict=True) if each.scenario == name]
+            [s for s, pool in zip(settings, shown, strict=True) if pool.scenario == name]
         )
         own = [text for text in own if text not in shared and not text.startswith("δ")]
         captioned[name] = own if len(", ".join(own)) > _MAX_TITLE_LENGTH else []
-    max_columns = 2 if len(shown) == 4 else 3 if len(shown) <= 15 else 4
-    figure, axes = create_figure(len(shown), max_columns, aspect=0.5 if len(shown) == 1 else 0.8)
+    figure, axes = create_figure(len(shown), 3 if len(shown) <= 15 else 4, aspect=0.8)
     for ax, distribution, texts in zip(axes, shown, settings, strict=True):
         handles = draw_histogram(ax, distribution.histogram)
         omitted = [*shared, *captioned[distribution.scenario]]
@@ -84,7 +92,7 @@ def build_pooled_chart(distributions: Sequence[PooledDistribution]) -> Chart:
     add_panel_letters(axes)
     add_legend(figure, handles)
 
-    replicate_counts = sorted({each.cells["replicates"].iloc[0] for each in shown})
+    replicate_counts = sorted({pool.cells["replicates"].iloc[0] for pool in shown})
     caption = (
         "Final distributions of aspirations (left bar of each bin) and donations (right bar), "
         "pooled over the cells that differ only in 𝑙 and ℎ. Cells with 𝑙 or ℎ at 0 or 1 are "
@@ -98,14 +106,20 @@ def build_pooled_chart(distributions: Sequence[PooledDistribution]) -> Chart:
     if len(shown) < len(distributions):
         caption += f" Showing the first {len(shown)} of {len(distributions)} distributions."
     data = pd.concat(
-        pd.DataFrame(
-            {
-                "scenario": each.scenario,
-                "mean_donation": each.mean_donation,
-                "gini_bins": each.gini_bins,
-                **each.histogram,
-            }
-        )
-        for each in shown
+        pd.DataFrame({"scenario": name, "mean_donation": mean, "gini_bins": gini, **histogram})
+        for name, _, histogram, mean, gini in shown
     )
     return Chart(figure, _TITLE, caption, data)
+
+
+def draw_pooled(
+    label: str, settings: FigureSettings, inputs: Mapping[str, list[Path]], output: list[Path]
+) -> None:
+    """Each input has a path for every scenario."""
+    paths = zip(inputs["summaries"], inputs["headlines"], inputs["pooled"], strict=True)
+    distributions = [
+        distribution
+        for scenario_paths in paths
+        for distribution in list_pooled_distributions(*map(read_csv, scenario_paths))
+    ]
+    save_chart(partial(build_pooled_chart, distributions), output, settings, label)

@@ -1,7 +1,6 @@
 """The Sobol indices of a sensitivity design."""
 
 import numpy as np
-import pandas as pd
 
 from altruism.figures.chart import (
     Chart,
@@ -10,13 +9,10 @@ from altruism.figures.chart import (
     create_figure,
     hide_inner_y_labels,
 )
-from altruism.figures.labels import describe_sweep, format_name, format_parameter_label, get_measure
-from altruism.figures.style import (
-    ASPIRATION_COLOUR,
-    DONATION_COLOUR,
-    NEUTRAL_COLOUR,
-    use_plain_text,
-)
+from altruism.figures.labels import describe_sweep, format_name, format_parameter_label
+from altruism.figures.style import ASPIRATION_COLOUR, DONATION_COLOUR, NEUTRAL_COLOUR
+from altruism.figures.sweep_charts import TableSource
+from altruism.measures import get_measure
 from altruism.tables.sweep import Sweep
 
 # Column: (legend label, colour, offset from the parameter's tick).
@@ -25,9 +21,9 @@ _INDICES = frozendict(
 )
 
 
-@use_plain_text()
-def build_sensitivity_chart(sweep: Sweep, indices: pd.DataFrame) -> Chart:
-    """A panel for each measure in `indices`, the table sensitivity.csv."""
+def build_sensitivity_chart(sweep: Sweep, source: TableSource) -> Chart:
+    """A panel for each measure."""
+    indices = source.read("sensitivity.csv")
     groups = indices.groupby("measure", sort=False)
     aspect = 0.25 + 0.17 * indices["parameter"].nunique()
     figure, axes = create_figure(groups.ngroups, aspect=aspect)

@@ -13,31 +13,26 @@ from matplotlib.colors import Normalize
 from matplotlib.lines import Line2D
 
 from altruism.arrays import Array
-from altruism.figures.cell_panels import (
-    MAX_CELL_PANELS,
-    add_axis_columns,
-    build_empty_chart,
-    create_cell_panels,
-    describe_cells,
-    select_cells,
-)
 from altruism.figures.chart import (
     Chart,
     add_legend,
     add_panel_letters,
-    estimate_panel_width,
+    build_empty_chart,
+    create_figure,
+    measure_panel,
     set_log_scale,
 )
-from altruism.figures.heatmaps import MAX_VECTOR_ELEMENTS, add_colour_bar
+from altruism.figures.facets import MAX_CELL_PANELS, select_cells
 from altruism.figures.labels import LEARNER_TYPE, format_agent_type, format_name
+from altruism.figures.measure_charts import MAX_VECTOR_ELEMENTS, add_colour_bar
 from altruism.figures.panel_grid import round_up_limit
 from altruism.figures.style import (
     ASPIRATION_COLOUR,
     DONATION_COLOUR,
     NEUTRAL_COLOUR,
     get_colour_map,
-    use_plain_text,
 )
+from altruism.figures.sweep_charts import TableSource, create_sweep_chart
 from altruism.tables.sweep import Sweep
 
 MAX_DRAWN_NODES = 6000  # in all panels together
@@ -78,16 +73,17 @@ def _compute_colour_limits(nodes: pd.DataFrame) -> tuple[float, float]:
     return low, max(high, low + _MIN_DONATION_RANGE)
 
 
-@use_plain_text()
-def build_snapshot_chart(sweep: Sweep, nodes: pd.DataFrame, edges: pd.DataFrame) -> Chart:
-    """A panel for each cell in the tables snapshot_nodes.parquet and snapshot_edges.parquet."""
-    title = f"{format_name(sweep.name)}: Donations on the network"
+def build_snapshot_chart(sweep: Sweep, source: TableSource) -> Chart:
+    """A panel for each of a few cells, with the agents of its first replicate."""
+    subject, nodes = "Donations on the network", source.read("snapshot_nodes.parquet")
     if nodes.empty:
-        return build_empty_chart(title, "No snapshot: every network has too many agents to draw.")
+        reason = "No snapshot: every network has too many agents to draw."
+        return build_empty_chart(f"{format_name(sweep.name)}: {subject}", reason)
     max_count = np.clip(MAX_DRAWN_NODES // nodes["cell"].value_counts().max(), 1, MAX_CELL_PANELS)
     titles = select_cells(sweep, nodes["cell"], max_count)
-    nodes, edges = (table[table["cell"].isin(titles)] for table in (nodes, edges))
-    figure, axes = create_cell_panels(len(titles), aspect=1)
+    nodes = nodes[nodes["cell"].isin(titles)]
+    edges = source.read("snapshot_edges.parquet", cell=titles)
+    figure, axes = create_figure(len(titles), aspect=1)
     low, high = _compute_colour_limits(nodes)
     colours = ScalarMappable(Normalize(low, high), get_colour_map())
     other_types = sorted(set(nodes["type"]) - {LEARNER_TYPE})
@@ -96,8 +92,7 @@ def build_snapshot_chart(sweep: Sweep, nodes: pd.DataFrame, edges: pd.DataFrame)
     tables = []
     for ax, (cell, panel_title) in zip(axes, titles.items(), strict=True):
         agents = nodes[nodes["cell"] == cell].sort_values("agent")
-        width = estimate_panel_width(ax) * (0.65 if len(axes) == 1 else 1)
-        spacing = width / math.sqrt(len(agents))
+        spacing = min(measure_panel(ax)) / math.sqrt(len(agents))
         if networks[cell] == "lattice":
             agents = _draw_lattice(ax, agents, colours)
         else:
@@ -140,8 +135,7 @@ def build_snapshot_chart(sweep: Sweep, nodes: pd.DataFrame, edges: pd.DataFrame)
     if (edges["cell"].value_counts() > MAX_DRAWN_EDGES).any():
         sentences.append(f"At most {MAX_DRAWN_EDGES:,} edges of each graph are drawn.")
     data = pd.concat(tables)[["cell", "agent", "type", "degree", "donation", "x", "y"]]
-    caption = " ".join([*sentences, describe_cells(sweep, len(titles))])
-    return Chart(figure, title, caption, add_axis_columns(sweep, data.round({"x": 4, "y": 4})))
+    return create_sweep_chart(sweep, figure, subject, sentences, data.round({"x": 4, "y": 4}))
 
 
 def _draw_lattice(ax: Axes, agents: pd.DataFrame, colours: ScalarMappable) -> pd.DataFrame:
@@ -182,15 +176,15 @@ def _draw_graph(
     return agents
 
 
-@use_plain_text()
-def build_degree_chart(sweep: Sweep, degrees: pd.DataFrame) -> Chart:
-    """A panel for each of a few cells in `degrees`, the table degrees.csv."""
-    title = f"{format_name(sweep.name)}: Donation by degree"
+def build_degree_chart(sweep: Sweep, source: TableSource) -> Chart:
+    """A panel for each of a few cells."""
+    subject, degrees = "Donation by degree", source.read("degrees.csv")
     if degrees.empty:
-        return build_empty_chart(title, "No cell has learners on a network.")
+        reason = "No cell has learners on a network."
+        return build_empty_chart(f"{format_name(sweep.name)}: {subject}", reason)
     titles = select_cells(sweep, degrees["cell"])
     data = degrees[degrees["cell"].isin(titles)]
-    figure, axes = create_cell_panels(len(titles), aspect=0.75)
+    figure, axes = create_figure(len(titles))
     for ax, (cell, panel_title) in zip(axes, titles.items(), strict=True):
         rows = data[data["cell"] == cell]
         degree, mean = rows["degree"].to_numpy(), rows["mean_donation"].to_numpy()
@@ -208,6 +202,6 @@ def build_degree_chart(sweep: Sweep, degrees: pd.DataFrame) -> Chart:
     caption = (
         "The mean final donation of the learners with each degree, as a share of the endowment. "
         "Vertical lines are 95% confidence intervals over replicates, cut off at the top of the "
-        f"panel. {describe_cells(sweep, len(titles))}"
+        "panel."
     )
-    return Chart(figure, title, caption, add_axis_columns(sweep, data))
+    return create_sweep_chart(sweep, figure, subject, [caption], data)

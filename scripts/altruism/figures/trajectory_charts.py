@@ -15,20 +15,14 @@ from altruism.figures.chart import (
     Chart,
     add_legend,
     create_figure,
-    estimate_panel_width,
     get_root_figure,
+    limit_tick_count,
 )
-from altruism.figures.facets import Facet, describe_coverage, list_row_indices
-from altruism.figures.labels import SHARE_LABEL, describe_sweep, format_cell, format_name
+from altruism.figures.facets import AxisValues, Facet, arrange_panels, list_row_indices
+from altruism.figures.labels import SHARE_LABEL, format_cell
 from altruism.figures.panel_grid import PanelGrid, Scale, create_share_scale, round_up_limit
-from altruism.figures.style import (
-    ASPIRATION_COLOUR,
-    DONATION_COLOUR,
-    NEUTRAL_COLOUR,
-    get_font_size,
-    measure_text_width,
-    use_plain_text,
-)
+from altruism.figures.style import ASPIRATION_COLOUR, DONATION_COLOUR, NEUTRAL_COLOUR
+from altruism.figures.sweep_charts import TableSource, create_sweep_chart
 from altruism.tables.sweep import Sweep
 
 BAND_ALPHA = 0.2
@@ -87,24 +81,24 @@ def set_step_scale(ax: Axes, last_step: int, max_tick_count: int = 9) -> None:
 def set_linear_step_scale(ax: Axes, last_step: int) -> None:
     ax.set(xlim=(0, last_step), xlabel="Step")
     ax.xaxis.set_major_formatter("{x:,.0f}")
-    label_width = measure_text_width(f"{last_step:,}", get_font_size("xtick.labelsize"))
-    max_tick_count = int(estimate_panel_width(ax) / (1.4 * label_width))
-    ax.locator_params(axis="x", nbins=min(max(max_tick_count, 1), 8), integer=True)
+    ax.locator_params(axis="x", integer=True)
+    limit_tick_count(ax, f"{last_step:,}")
 
 
-@use_plain_text()
-def build_trajectory_chart(sweep: Sweep, facets: Sequence[Facet], ax: Axes | None = None) -> Chart:
-    """A panel for each cell in `facets`. A single panel is drawn on `ax`, if given."""
+def build_trajectory_chart(
+    sweep: Sweep, source: TableSource, panels: int | AxisValues, ax: Axes | None = None
+) -> Chart:
+    """A panel for each cell that `panels` selects. A single panel is drawn on `ax`, if given."""
+    facets = arrange_panels(sweep, panels)
     shown = sweep.summary.iloc[row_indices := list_row_indices(facets)]
-    data = shown[["cell", *sweep.axis_names]].merge(
-        sweep.trajectories[["cell", "step", *_VALUE_COLUMNS]], on="cell"
-    )
+    trajectories = source.read("trajectories.parquet", cell=shown["cell"])
+    data = shown[["cell"]].merge(trajectories[["cell", "step", *_VALUE_COLUMNS]], on="cell")
     notes = {
         index: [f"drift = {row.drift:z.4f}{'*' if row.drifting else ''}".replace("-", "−")]
         for index, row in zip(row_indices, shown.itertuples(), strict=True)
     }
     if len(shown) == 1:
-        ax = ax or create_figure(aspect=0.5)[1][0]
+        ax = ax or create_figure()[1][0]
         ax.legend(handles=[draw_series(ax, data, series) for series in TRAJECTORY_SERIES])
         set_step_scale(ax, data["step"].max())
         parts = [format_cell(sweep, row_indices[0]), *notes[row_indices[0]]]
@@ -117,9 +111,8 @@ def build_trajectory_chart(sweep: Sweep, facets: Sequence[Facet], ax: Axes | Non
         caption += " Drift is the change in the mean donation over the last window."
     if has_notes and shown["drifting"].any():
         caption += " An asterisk marks a cell that passed the slope test while still drifting."
-    caption += f"{describe_coverage(facets, len(sweep.summary))} {describe_sweep(sweep)}"
     data = data.round(dict.fromkeys(_VALUE_COLUMNS, 6))
-    return Chart(figure, f"{format_name(sweep.name)}: Trajectories", caption, data)
+    return create_sweep_chart(sweep, figure, "Trajectories", [caption], data)
 
 
 def _draw_grid(
