@@ -16,8 +16,7 @@ from altruism.config.settings import ArchiveSettings
 from altruism.errors import AltruismError
 from altruism.report.archive import write_archive
 from altruism.report.description import describe_study
-from altruism.report.portable_config import PortableConfig, remove_data_files
-from altruism.report.privacy import contains_home, redact_home
+from altruism.report.privacy import PortableConfig, contains_home, redact_home, remove_data_files
 from altruism.store.files import describe_commit
 from altruism.study.definition import read_study
 from support.study import SNAKEMAKE, Study

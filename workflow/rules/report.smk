@@ -5,7 +5,7 @@ lazy from altruism.paper.model import is_shipped_model
 lazy from altruism.report.archive import write_archive
 lazy from altruism.report.description import describe_study, list_source_texts
 lazy from altruism.report.page import write_report
-lazy from altruism.report.provenance import describe_commits
+lazy from altruism.report.reproducibility import describe_commits
 
 
 rule evaluate_claims:

@@ -1,1 +1,1 @@
-"""The report: one HTML file that works offline."""
+"""The report, one HTML file that works offline, and the archive of a study."""

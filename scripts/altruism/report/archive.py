@@ -8,10 +8,17 @@ from shutil import copyfileobj
 
 from altruism.errors import AltruismError
 from altruism.report.description import StudyDescription
-from altruism.report.privacy import contains_home, read_redacted_bytes, redact_home
-from altruism.report.provenance import describe_provenance
-from altruism.report.software import list_pinned_requirements, list_software_files
-from altruism.report.templating import create_environment
+from altruism.report.privacy import (
+    contains_home,
+    create_environment,
+    read_redacted_bytes,
+    redact_home,
+)
+from altruism.report.reproducibility import (
+    describe_provenance,
+    list_pinned_requirements,
+    list_software_files,
+)
 from altruism.store.files import compute_checksum
 from altruism.store.model_version import get_library_versions
 from altruism.store.tables import read_csv

@@ -11,6 +11,7 @@ from PIL import Image
 from altruism.config.figures import FigureFiles
 from altruism.report.formatting import italicize_rates
 from altruism.report.privacy import read_redacted_bytes
+from altruism.store.tables import read_csv
 
 MAX_REPORT_BYTES = 29_000_000
 
@@ -23,6 +24,10 @@ class EmbeddedFigure(NamedTuple):
     height: int
     vector_path: Path
     data_path: Path
+
+    def count_cells(self) -> int:
+        """The number of a scenario's cells that the figure shows."""
+        return int(read_csv(self.data_path)["cell"].nunique())
 
 
 def compress_to_base64(content: bytes) -> str:

@@ -13,13 +13,12 @@ from matplotlib.colors import to_hex
 from altruism.arrays import Array
 from altruism.figures.facets import select_evenly
 from altruism.figures.labels import (
-    Measure,
     format_name,
     format_parameter_label,
     format_values,
 )
 from altruism.figures.style import COLOUR_MAP
-from altruism.measures import TRAJECTORY_MEASURES
+from altruism.measures import TRAJECTORY_MEASURES, Measure
 from altruism.parameters import DEFAULTS, ParameterValue
 from altruism.report.description import ScenarioDesign
 from altruism.report.formatting import describe_cells, format_column, format_number
@@ -211,6 +210,8 @@ def build_explorer_data(
             )
             for measure in measures
         ],
-        "scenarios": [_build_scenario_data(each, labels, limit, decimals) for each in scenarios],
+        "scenarios": [
+            _build_scenario_data(scenario, labels, limit, decimals) for scenario in scenarios
+        ],
         "palette": [to_hex(c) for c in colormaps[COLOUR_MAP](np.linspace(0, 1, _PALETTE_SIZE))],
     }

@@ -11,15 +11,16 @@ import jinja2
 import pandas as pd
 
 from altruism.config.datasets import BUILT_IN_DATASETS
-from altruism.figures.labels import format_name, format_parameter_label, get_measure
+from altruism.figures.labels import format_name, format_parameter_label
+from altruism.measures import get_measure
 from altruism.paper.claims import NOT_TESTED
-from altruism.report import tables
+from altruism.report import derived_tables
 from altruism.report.assets import Downloads, compress_to_base64
 from altruism.report.description import StudyDescription
 from altruism.report.explorer import build_explorer_data
 from altruism.report.formatting import format_parameter_columns, format_table
-from altruism.report.privacy import redact_home
-from altruism.report.provenance import describe_provenance
+from altruism.report.privacy import create_environment, redact_home
+from altruism.report.reproducibility import describe_provenance
 from altruism.report.results import (
     ResultDirectory,
     ScenarioResults,
@@ -28,7 +29,6 @@ from altruism.report.results import (
     list_measures,
     read_directory,
 )
-from altruism.report.templating import create_environment
 
 
 def _label_parameters(names: Iterable[str]) -> dict[str, str]:
@@ -58,13 +58,13 @@ def _load_template() -> jinja2.Template:
     environment = create_environment()
     environment.filters |= {
         "bind_equals": lambda text: text.replace(" = ", "\N{NBSP}=\N{NBSP}"),
-        "concatenate_tables": tables.concatenate_tables,
-        "describe_effects": tables.describe_effects,
-        "format_estimates": tables.format_estimates,
+        "concatenate_tables": derived_tables.concatenate_tables,
+        "describe_effects": derived_tables.describe_effects,
+        "format_estimates": derived_tables.format_estimates,
         "format_name": format_name,
         "format_parameter_columns": format_parameter_columns,
         "label_measure": lambda column: get_measure(column).label,
-        "label_names": tables.label_names,
+        "label_names": derived_tables.label_names,
         "label_parameters": _label_parameters,
         "split_headers": _split_headers,
         "list_paths": _list_paths,
@@ -85,10 +85,10 @@ def _build_scenario_context(
     explorer_json = json.dumps(explorer_data, separators=(",", ":"), allow_nan=False)
     return {
         "scenarios": scenarios,
-        "scenario_table": tables.describe_scenarios(scenarios),
+        "scenario_table": derived_tables.describe_scenarios(scenarios),
         "measures": measures,
         "measure_headers": {measure.column: measure.label for measure in measures},
-        "headlines": tables.describe_headlines(headlines, scenarios) if scenarios else None,
+        "headlines": derived_tables.describe_headlines(headlines, scenarios) if scenarios else None,
         "explorer_data": compress_to_base64(redact_home(explorer_json).encode()),
         "format_table": partial(format_table, decimals=decimals),
     }
@@ -129,7 +129,7 @@ def write_report(
     ]
     datasets = dict(sorted(datasets.items(), key=lambda item: item[0] in BUILT_IN_DATASETS))
     distances = {
-        name: tables.rank_distances(
+        name: derived_tables.rank_distances(
             name,
             dataset,
             [(scenario, comparisons[scenario.design.name, name]) for scenario in scenarios],

@@ -11,8 +11,8 @@ from altruism.figures.labels import (
     format_name,
     format_parameter_label,
     format_setting,
-    get_measure,
 )
+from altruism.measures import get_measure
 from altruism.report.formatting import (
     describe_cells,
     format_interval,
@@ -40,7 +40,9 @@ def label_names(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def concatenate_tables(directories: Iterable[ResultDirectory], file_name: str) -> pd.DataFrame:
-    return pd.concat([each.read_table(file_name) for each in directories], ignore_index=True)
+    return pd.concat(
+        [directory.read_table(file_name) for directory in directories], ignore_index=True
+    )
 
 
 def describe_scenarios(scenarios: Iterable[ScenarioResults]) -> pd.DataFrame:
