@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -16,16 +16,28 @@ NETWORK_MEASURES = ("edge_correlation", "idle_share")  # of each replicate on a 
 RUN_COLUMNS = ("replicate", "steps", "converged")  # before the measures in replicates.parquet
 
 
+class CellModel(Protocol):
+    """What a measure reads of `simulation.model.Model`, which is in a higher layer."""
+
+    @property
+    def parameters(self) -> Parameters: ...
+
+    @property
+    def rule(self) -> Any: ...
+
+
 class Measure(NamedTuple):
     """A column of summary.csv. With the defaults, it is a user's measure.
 
     Attributes:
-        compute: The value in each replicate, from their records and the cell's parameters. That is
-            a column of replicates.parquet.
+        compute: The value in each replicate, from their records and the cell's model. That is a
+            column of replicates.parquet.
         estimate: The columns of summary.csv, from the columns of replicates.parquet and the
             (replicates, bins) histograms of donations. The default is the mean with its interval.
         bounds: The possible values, which limit the default interval.
         applies: Whether a cell has the measure. A scenario has it if any of its cells does.
+        is_informative: Whether it can differ from all other measures in a cell. Unless it can in
+            one of a scenario's cells, it gets no figure and no Sobol indices.
         is_pooled: Whether headlines.csv has it.
         is_primary: Whether the default run draws it. If all cells have it, it gets Sobol indices.
         upper_limit: If set, the scale of a figure runs from 0 to at least this value.
@@ -36,10 +48,11 @@ class Measure(NamedTuple):
     column: str
     label: str
     description: str
-    compute: Callable[[Records, Parameters], Array] | None = None
+    compute: Callable[[Records, CellModel], Array] | None = None
     estimate: Callable[[Records, Array], dict[str, float]] | None = None
     bounds: tuple[float, float] = (-math.inf, math.inf)
     applies: Callable[[Parameters], bool] | None = None
+    is_informative: Callable[[CellModel], bool] = lambda _: True
     is_pooled: bool = True
     is_primary: bool = False
     upper_limit: float | None = None
@@ -59,6 +72,31 @@ def _declare_network_measure(column: str, label: str, description: str) -> Measu
     )
 
 
+def _list_fixed_types(model: CellModel) -> list[int]:
+    agent_types = model.rule.agent_types.values()
+    return [index for index, agent_type in enumerate(agent_types) if agent_type.fixed_state]
+
+
+def _has_fixed_agents(model: CellModel) -> bool:
+    """Whether any agent has a fixed state after the last event."""
+    counts = model.rule.count_agent_types(model.parameters.apply_events()[-1][1])
+    return any(counts[index] for index in _list_fixed_types(model))
+
+
+def _compute_mean_learner_donation(records: Records, model: CellModel) -> Array:
+    """The mean over the agents without a fixed state, or NaN if there is none."""
+    if (types := records.get("agent_type")) is None:  # The agents are sorted by type.
+        counts = model.rule.count_agent_types(model.parameters)
+        types = np.repeat(np.arange(len(counts)), counts)
+    is_learning = np.ones(len(model.rule.agent_types), bool)
+    is_learning[_list_fixed_types(model)] = False
+    is_counted = is_learning[types]
+    totals = (records["donations"] * is_counted).astype(np.float64).sum(axis=1)
+    with np.errstate(invalid="ignore"):
+        means: Array = totals / is_counted.sum(axis=-1)
+    return means
+
+
 # In the order of the columns of summary.csv.
 MEASURES = (
     Measure(
@@ -67,6 +105,18 @@ MEASURES = (
         "The mean donation at the end of a run, as a share of the endowment.",
         compute=lambda records, _: records["donations"].astype(np.float64).mean(axis=1),
         bounds=(0, 1),
+        is_primary=True,
+        upper_limit=0.5,
+        decimals=3,
+    ),
+    Measure(
+        "mean_learner_donation",
+        "Mean donation of learners",
+        "The mean donation without the agents of fixed state, such as free-riders. It shows their "
+        "effect on the others, whereas the mean donation also counts their own donations.",
+        compute=_compute_mean_learner_donation,
+        bounds=(0, 1),
+        is_informative=_has_fixed_agents,
         is_primary=True,
         upper_limit=0.5,
         decimals=3,
@@ -136,13 +186,25 @@ MEASURES = (
     Measure(
         "drift",
         "Drift",
-        "The change in the mean donation during a run's last window. A cell is drifting if this "
-        "differs significantly from zero although its runs passed the stop rule.",
+        "The change in the mean donation during a run's last window.",
         compute=lambda records, _: records["drift"],
-        estimate=lambda runs, _: drift.estimate_drift(runs["drift"]),
+        estimate=lambda runs, _: drift.estimate_change("drift", runs["drift"]),
         is_pooled=False,
         decimals=4,
-        other_columns=("drift_p_value", "drifting"),
+        other_columns=("drift_p_value",),
+    ),
+    Measure(
+        "second_half_change",
+        "Change in the second half",
+        "The change in the mean donation during the second half of a run. A cell is drifting if "
+        "this differs significantly from zero although its runs passed the stop rule.",
+        compute=lambda records, model: drift.compute_second_half_change(records, model.parameters),
+        estimate=lambda runs, _: drift.estimate_change(
+            "second_half_change", runs["second_half_change"]
+        ),
+        is_pooled=False,
+        decimals=4,
+        other_columns=("second_half_change_p_value", "drifting"),
     ),
     _declare_network_measure(
         "edge_correlation",
@@ -186,14 +248,10 @@ def select_measures(cells: Iterable[Parameters]) -> list[Measure]:
     return [m for m in MEASURES if m.applies is None or any(map(m.applies, cells))]
 
 
-def compute_measures(
-    measures: Iterable[Measure], records: Records, parameters: Parameters
-) -> Records:
+def compute_measures(measures: Iterable[Measure], records: Records, model: CellModel) -> Records:
     """The columns of replicates.parquet that follow the parameters, without a user's measures."""
     return {name: records[name] for name in RUN_COLUMNS} | {
-        measure.column: measure.compute(records, parameters)
-        for measure in measures
-        if measure.compute
+        measure.column: measure.compute(records, model) for measure in measures if measure.compute
     }
 
 

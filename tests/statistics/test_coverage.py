@@ -17,7 +17,7 @@ from altruism.config.designs import build_unit_problem
 from altruism.lab.built_in import BUILT_IN
 from altruism.statistics import intervals, measures
 from altruism.statistics.contrasts import compare_samples, compute_contrasts
-from altruism.statistics.drift import estimate_drift, flag_drifting_cells
+from altruism.statistics.drift import estimate_change, flag_drifting_cells
 from altruism.statistics.sample import Sample, build_sample, describe_sample
 from altruism.tables.sensitivity import compute_sobol_indices
 
@@ -122,7 +122,7 @@ def assert_cell_coverage(label, donations, replicate_count, trial_count, drifts=
         )
         for name, column in values.items():
             row |= intervals.compute_confidence_interval(name, column[indices])
-        rows.append(row if drifts is None else row | estimate_drift(drifts[indices]))
+        rows.append(row if drifts is None else row | estimate_change("drift", drifts[indices]))
     histogram = frequencies.mean(axis=0)
     expected = {name: column.mean() for name, column in values.items()} | {
         "gini_bins": measures.compute_gini(histogram),
@@ -171,7 +171,8 @@ def test_false_discovery_rate_of_drifting(size, trial_count):
     """No cell drifts, so the rate is the chance that any cell is flagged."""
     is_flagged = []
     for drifts in np.random.default_rng(0).normal(0, 0.01, (trial_count, 121, size)):
-        summary = pd.DataFrame(map(estimate_drift, drifts)).assign(replicates=size, unconverged=0)
+        summary = pd.DataFrame(estimate_change("second_half_change", row) for row in drifts)
+        summary = summary.assign(replicates=size, unconverged=0)
         is_flagged.append(flag_drifting_cells(summary)["drifting"].any())
     assert_error_rate("drifting, 121 cells", is_flagged)
 
@@ -233,8 +234,9 @@ def test_familywise_error_rate_of_contrasts():
 
 
 @pytest.mark.verify
+@pytest.mark.parametrize("noise", [0, 3])
 @pytest.mark.parametrize("point_count", [32, 128, 512, 1024])
-def test_sobol_intervals_cover_on_average(point_count):
+def test_sobol_intervals_cover_on_average(point_count, noise):
     """A single index can cover less: the bootstrap cannot see errors common to a whole design."""
     exact = {"first_order": [0.3139, 0.4424, 0], "total": [0.5576, 0.4424, 0.2437]}
     is_covered = []
@@ -242,10 +244,13 @@ def test_sobol_intervals_cover_on_average(point_count):
         points = sobol.sample(
             build_unit_problem("xyz"), point_count, calc_second_order=False, seed=seed
         )
-        table = compute_sobol_indices(list("xyz"), Ishigami.evaluate((2 * points - 1) * np.pi))
+        errors = np.random.default_rng(seed).normal(0, noise, (2, len(points)))
+        outcomes = Ishigami.evaluate((2 * points - 1) * np.pi) + errors
+        table = compute_sobol_indices(list("xyz"), outcomes)
         is_covered.append(
             [(table[f"{k}_low"] <= v) & (table[f"{k}_high"] >= v) for k, v in exact.items()]
         )
     coverage = np.mean(is_covered, axis=0).ravel()
-    print(f"coverage: Sobol, {point_count} points: {coverage.round(3)}, mean {coverage.mean():.3f}")
+    label = f"Sobol, {point_count} points, noise {noise}"
+    print(f"coverage: {label}: {coverage.round(3)}, mean {coverage.mean():.3f}")
     assert coverage.mean() >= 0.92

@@ -5,19 +5,14 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from SALib.sample import sobol
-from SALib.test_functions import Ishigami
 from scipy import stats
 
-from altruism.config.designs import build_unit_problem
 from altruism.lab.built_in import BUILT_IN
 from altruism.statistics import intervals, measures
 from altruism.statistics.contrasts import adjust_holm
-from altruism.statistics.drift import estimate_drift, flag_drifting_cells
-from altruism.statistics.multiple_testing import adjust_benjamini_hochberg
+from altruism.statistics.drift import estimate_change
 from altruism.statistics.sample import build_sample, describe_sample, resample_histograms
 from altruism.store.tables import read_csv, write_csv
-from altruism.tables.sensitivity import compute_sobol_indices
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -56,7 +51,7 @@ def test_one_replicate_gives_blank_intervals():
         | intervals.compute_gini_bins_interval(frequencies)
         | intervals.compute_gini_bins_per_run_interval(np.array([0.9]), frequencies)
         | intervals.compute_total_variation_interval(frequencies, np.full(10, 0.1))
-        | estimate_drift(np.array([0.1]))
+        | estimate_change("drift", np.array([0.1]))
     )
     blank_columns = {name for name, value in row.items() if np.isnan(value)}
     assert blank_columns == {name for name in row if name.endswith(("_low", "_high", "_p_value"))}
@@ -69,6 +64,39 @@ def test_independent_decisions_give_students_interval():
         row = describe_sample(build_sample(shares, np.ones(40), clusters))
         assert (row["mean_donation_low"], row["mean_donation_high"]) == pytest.approx(expected)
         assert row["effective_n"] == pytest.approx(40)
+
+
+def compute_jackknife_margin(statistic, units):
+    """1.96 standard errors of `statistic`, which takes an array with a row for each unit."""
+    values = [statistic(np.delete(units, index, axis=0)) for index in range(len(units))]
+    return stats.norm.ppf(0.975) * np.sqrt((len(units) - 1) * np.var(values))
+
+
+def test_a_large_datasets_gini_measures_have_95_percent_intervals():
+    shares = np.repeat([0.05, 0.35, 0.55], [300, 150, 50])
+    row = describe_sample(build_sample(shares, np.ones(len(shares))))
+    statistics = {
+        "gini_donations": measures.compute_gini,
+        "gini_bins": lambda x: measures.compute_gini(measures.compute_histograms(x[None])[0]),
+    }
+    for name, statistic in statistics.items():
+        margin = min(row[f"{name}_high"] - row[name], row[name] - row[f"{name}_low"])
+        assert margin == pytest.approx(compute_jackknife_margin(statistic, shares), rel=0.02)
+
+
+def test_a_large_cells_histogram_measures_have_95_percent_intervals():
+    """No two frequencies are close, so the allowances for bias and for wrong signs vanish."""
+    frequencies = np.random.default_rng(0).dirichlet(np.arange(1, 11), 500)
+    target = np.arange(10, 0, -1) / 55
+    row = intervals.compute_gini_bins_interval(frequencies)
+    row |= intervals.compute_total_variation_interval(frequencies, target)
+    statistics = {
+        "gini_bins": lambda x: measures.compute_gini(x.mean(axis=0)),
+        "total_variation": lambda x: measures.compute_total_variation(x.mean(axis=0), target),
+    }
+    for name, statistic in statistics.items():
+        expected = compute_jackknife_margin(statistic, frequencies)
+        assert row[f"{name}_high"] - row[name] == pytest.approx(expected, rel=0.02)
 
 
 def test_repeating_each_decision_within_its_cluster_adds_no_information():
@@ -98,34 +126,8 @@ def test_resampled_histograms_respect_clusters(cluster_count):
     assert resample_histograms(sample, 2000, rng).std(axis=0) == pytest.approx(expected, rel=0.07)
 
 
-def test_p_value_corrections():
+def test_holms_correction():
     assert adjust_holm(np.array([0.04, 0.01, 0.03, 0.9])) == pytest.approx([0.09, 0.04, 0.09, 0.9])
-    p_values = np.random.default_rng(0).random(50) ** 3
-    assert adjust_benjamini_hochberg(p_values) == pytest.approx(
-        stats.false_discovery_control(p_values)
-    )
-
-
-def test_drifting_needs_a_converged_run_and_a_corrected_p_value():
-    drifts = np.random.default_rng(0).normal(0, 0.01, (200, 20))
-    drifts[:2] += 0.03
-    drifts[2] = 1e-5
-    summary = pd.DataFrame(map(estimate_drift, drifts)).assign(replicates=20, unconverged=0)
-    summary.loc[1, "unconverged"] = 20
-    assert summary["drift_p_value"][3:].tolist() == pytest.approx(
-        stats.ttest_1samp(drifts[3:], 0, axis=1).pvalue
-    )
-    assert (summary["drift_p_value"][3:] < 0.05).any()
-    assert np.flatnonzero(flag_drifting_cells(summary)["drifting"]).tolist() == [0]
-
-
-def test_sobol_indices_of_ishigamis_function():
-    points = sobol.sample(build_unit_problem("xyz"), 4096, calc_second_order=False, seed=0)
-    table = compute_sobol_indices(list("xyz"), Ishigami.evaluate((2 * points - 1) * np.pi))
-    for name, exact in (("first_order", [0.3139, 0.4424, 0]), ("total", [0.5576, 0.4424, 0.2437])):
-        assert table[name].tolist() == pytest.approx(exact, abs=0.02)
-        assert ((table[f"{name}_low"] < exact) & (table[f"{name}_high"] > exact)).all()
-    assert compute_sobol_indices(list("xyz"), np.full(len(points), 0.9))["total"].isna().all()
 
 
 def test_the_built_in_datasets_have_their_published_values():

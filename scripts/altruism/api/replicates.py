@@ -116,7 +116,7 @@ def simulate(
     measures = select_measures([cell.parameters])
 
     def measure_row_group(records: Records) -> Records:
-        runs.append(compute_measures(measures, records, cell.parameters))
+        runs.append(compute_measures(measures, records, cell.model))
         return records
 
     row_groups = _simulate_row_groups(partition, call, returned_states=cell.parameters.agents)

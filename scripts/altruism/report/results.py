@@ -51,12 +51,16 @@ def group_by_directory(paths: Iterable[Path]) -> dict[Path, list[Path]]:
 
 
 def list_measures(summaries: Iterable[pd.DataFrame]) -> list[Measure]:
-    """Every column that has an interval in some summary, a user's own too, with drift last."""
+    """Every column that has an interval in some summary, a user's own too, with drift last.
+
+    The learners' mean is left out if it equals the mean donation in every cell.
+    """
     columns = dict.fromkeys(
         column
         for summary in summaries
         for column in summary
         if f"{column}_low" in summary and summary[column].notna().any()
+        if column != "mean_learner_donation" or not summary[column].equals(summary["mean_donation"])
     )
     return sorted(map(get_measure, columns), key=lambda measure: not measure.is_pooled)
 

@@ -3,32 +3,52 @@
 import math
 
 import numpy as np
-import pandas as pd
-from scipy.special import stdtr
+lazy import pandas as pd
+lazy from scipy.stats import false_discovery_control
 
-from altruism.arrays import Array
-from altruism.statistics.intervals import build_interval, compute_standard_error, get_critical_value
-from altruism.statistics.multiple_testing import adjust_benjamini_hochberg
+from altruism.arrays import Array, Records
+from altruism.parameters import Parameters
+lazy from altruism.statistics import intervals
 
 FALSE_DISCOVERY_RATE = 0.05
-# A smaller change of the mean donation in one window is never flagged, whatever its p-value.
-NEGLIGIBLE_DRIFT = 1e-4
+# A smaller change of the mean donation is never flagged, whatever its p-value.
+NEGLIGIBLE_CHANGE = 1e-4
 
 
-def estimate_drift(drifts: Array) -> dict[str, float]:
-    """The mean of the replicates' `drifts`, its interval, and the p-value of a two-sided t-test."""
-    mean, error = float(drifts.mean()), compute_standard_error(drifts)
-    degrees_of_freedom = len(drifts) - 1
-    margin = get_critical_value(degrees_of_freedom) * error
-    p_value = float(mean == 0) if error == 0 else 2 * stdtr(degrees_of_freedom, -abs(mean) / error)
-    interval = build_interval("drift", mean, margin, lower_bound=-math.inf, upper_bound=math.inf)
-    return interval | {"drift_p_value": float(p_value)}
+def compute_second_half_change(records: Records, parameters: Parameters) -> Array:
+    """Each run's final mean donation, less that at the last recorded step of its first half.
+
+    With a schedule, only the steps after the last event count, since an event is no drift.
+    """
+    first_step = parameters.events[-1].step if parameters.schedule else 0
+    midpoints = (first_step + records["steps"]) // 2
+    indices = np.searchsorted(records["trajectory_steps"][0], midpoints, side="right") - 1
+    earlier = records["trajectory_mean_donation"][np.arange(len(indices)), indices]
+    changes: Array = records["donations"].mean(axis=1, dtype=np.float64) - earlier
+    # The trajectory is float32, and its rounding error is no change.
+    changes[np.abs(changes) < np.finfo(np.float32).eps] = 0
+    return changes
+
+
+def estimate_change(name: str, changes: Array) -> dict[str, float]:
+    """The mean of the replicates' `changes`, its interval, and the p-value of its t-test."""
+    interval = intervals.compute_confidence_interval(
+        name, changes, lower_bound=-math.inf, upper_bound=math.inf
+    )
+    error = intervals.compute_standard_error(changes)
+    p_value = intervals.compute_t_test_p_value(interval[name], error, len(changes) - 1)
+    return interval | {f"{name}_p_value": p_value}
 
 
 def flag_drifting_cells(summary: pd.DataFrame) -> pd.DataFrame:
     """Add `drifting` to a scenario's summary, with the false discovery rate controlled."""
     is_candidate = (summary["unconverged"] < summary["replicates"]) & (
-        summary["drift"].abs() > NEGLIGIBLE_DRIFT
+        summary["second_half_change"].abs() > NEGLIGIBLE_CHANGE
     )
-    p_values = np.where(is_candidate, summary["drift_p_value"].fillna(1), 1)
-    return summary.assign(drifting=adjust_benjamini_hochberg(p_values) <= FALSE_DISCOVERY_RATE)
+    p_values = np.where(is_candidate, summary["second_half_change_p_value"].fillna(1), 1)
+    # Importing scipy.stats would slow a small sweep by a quarter. The correction at most multiplies
+    # a p-value by their number, so it is skipped if that would change no verdict.
+    is_significant = p_values <= FALSE_DISCOVERY_RATE
+    if (p_values[is_significant] * len(p_values) > FALSE_DISCOVERY_RATE).any():
+        is_significant = false_discovery_control(p_values) <= FALSE_DISCOVERY_RATE
+    return summary.assign(drifting=is_significant)

@@ -1,10 +1,15 @@
 """Measures of a distribution of donations. Each works along an array's last axis."""
 
-import numpy as np
+import numbers
 
-from altruism.arrays import Array, Records
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from altruism.arrays import Array
+from altruism.errors import AltruismError
 
 PAPER_BINS = 10
+MAX_BINS = 1000  # A bin must be far wider than EDGE_TOLERANCE.
 # Learners who converge on 1/2 from below stall at 0.49999994, and a typed 0.3 is not 3/10.
 EDGE_TOLERANCE = 1e-5
 COLLAPSED = 1e-3  # A run whose mean donation is below this has collapsed to zero.
@@ -13,8 +18,37 @@ COLLAPSED = 1e-3  # A run whose mean donation is below this has collapsed to zer
 def get_bin_index(shares: Array, bins: int = PAPER_BINS) -> Array:
     """n / bins ≤ share < (n + 1) / bins, with 1 in the last bin."""
     scaled = (shares.astype(np.float64) + EDGE_TOLERANCE) * bins
-    found: Array = np.minimum(scaled.astype(np.intp), bins - 1)
-    return found
+    indices: Array = np.minimum(scaled.astype(np.intp), bins - 1)
+    return indices
+
+
+def assign_bins(shares: ArrayLike, bins: int = PAPER_BINS) -> NDArray[np.intp]:
+    """The index of each share's bin, as in every histogram of this package.
+
+    Bin n holds n / bins ≤ share < (n + 1) / bins, and the last bin also holds 1. A share within
+    0.00001 below an edge counts as on it, because learners who approach 0.5 from below stop at
+    about 0.4999998. So `assign_bins(donations) >= 5` finds all agents who give at least half,
+    and `donations >= 0.5` does not.
+
+    Args:
+        shares: Donations or aspirations from 0 to 1, of any shape.
+        bins: The number of equal bins.
+    """
+    if not (isinstance(bins, numbers.Integral) and 2 <= int(bins) <= MAX_BINS):
+        raise AltruismError(f"bins is {bins!r}. Give a whole number from 2 to {MAX_BINS:,}.")
+    try:
+        values = np.asarray(shares, np.float64)
+    except TypeError, ValueError:
+        raise AltruismError(
+            "shares is not an array of numbers. For a column of arrays, such as `donations`, "
+            "pass one row at a time, or np.stack(column)."
+        ) from None
+    is_valid = (values >= -EDGE_TOLERANCE) & (values <= 1 + EDGE_TOLERANCE)
+    if not is_valid.all():
+        raise AltruismError(
+            f"shares contains {values[~is_valid][0]}. Give shares of the endowment, from 0 to 1."
+        )
+    return get_bin_index(values, bins)
 
 
 def compute_histograms(shares: Array, bins: int = PAPER_BINS) -> Array:
@@ -62,18 +96,3 @@ DISTANCES = {
     "total_variation": compute_total_variation,
     "wasserstein": compute_wasserstein_distance,
 }
-
-
-def describe_replicates(records: Records) -> Records:
-    """The columns of replicates.parquet that follow the parameters."""
-    donations = records["donations"]
-    return {
-        "replicate": records["replicate"],
-        "steps": records["steps"],
-        "converged": records["converged"],
-        "mean_donation": donations.astype(np.float64).mean(axis=1),
-        "mean_aspiration": records["aspirations"].astype(np.float64).mean(axis=1),
-        "gini_bins": compute_gini(compute_histograms(donations)),
-        "gini_donations": compute_gini(donations),
-        "drift": records["drift"],
-    }

@@ -69,6 +69,15 @@ class Scenario:
         return built_in + [get_measure(measure.name) for measure in self.measures]
 
     @cached_property
+    def primary_measures(self) -> list[Measure]:
+        """The measures that get a figure."""
+        return [
+            measure
+            for measure in self.all_measures
+            if measure.is_primary and any(measure.is_informative(cell.model) for cell in self.cells)
+        ]
+
+    @cached_property
     def has_network(self) -> bool:
         return any(cell.parameters.network != "well_mixed" for cell in self.cells)
 

@@ -19,6 +19,7 @@ from altruism.tables.cell_statistics import (
     compute_cell_statistics,
 )
 from altruism.tables.headlines import ScenarioPools
+from altruism.tables.sensitivity import summarize_halves
 
 CellFiles = Iterable[tuple[Path, range]]  # each file of a cell, and the replicates to read from it
 
@@ -64,6 +65,8 @@ def aggregate_cells(
             estimates = estimate_measures(
                 scenario.all_measures, statistics.measures, statistics.paper_histograms["donations"]
             )
+            if scenario.plot_spec.sensitivity:
+                estimates |= summarize_halves(scenario, statistics)
             summary_rows.append(key | {"replicates": scenario.replicates} | estimates)
             pools.add_cell(cell_index, statistics)
 

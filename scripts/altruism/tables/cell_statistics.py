@@ -38,7 +38,7 @@ def compute_cell_statistics(
     histogram_sums = {state: np.zeros(bins) for state in STATES}
     for records in row_groups:
         cancellation.raise_if_cancelled()
-        built_in = compute_measures(measures, records, cell.parameters)
+        built_in = compute_measures(measures, records, cell.model)
         runs.append(built_in | evaluate_measures(user_measures, cell, records))
         trajectories.append(_extend_trajectories(records, built_in))
         paper_histograms.append({state: compute_histograms(records[state]) for state in STATES})

@@ -29,6 +29,7 @@ MAX_SNAPSHOT_CELLS, MAX_SNAPSHOT_AGENTS, MAX_SNAPSHOT_EDGES = 12, 5000, 100_000
 _NODE_COLUMNS = ["cell", "agent", "type", "degree", "aspiration", "donation"]
 _DEGREE_COLUMNS = ["cell", "degree", "agent_count", "replicates"]
 _DEGREE_COLUMNS += ["mean_donation", "mean_donation_low", "mean_donation_high"]
+_EFFECT_MEASURES = {"difference": "mean_donation", "learner_difference": "mean_learner_donation"}
 
 
 def summarize_degrees(row_groups: Iterable[Records]) -> Iterator[dict[str, float]]:
@@ -137,16 +138,16 @@ def aggregate_events(
         for index in pairs:
             pair = compute_statistics(pairs[index])
             writer.append({"cell": index}, pair.trajectories)
-            scheduled_means = compute_statistics(partitions[index]).measures["mean_donation"]
-            differences = scheduled_means - pair.measures["mean_donation"]
-            effect_rows.append(
-                {
-                    "cell": index,
-                    "mean_donation": scheduled_means.mean(),
-                    "unscheduled_mean_donation": pair.measures["mean_donation"].mean(),
-                    **compute_confidence_interval("difference", differences, lower_bound=-1),
-                }
-            )
+            scheduled = compute_statistics(partitions[index]).measures
+            row = {
+                "cell": index,
+                "mean_donation": scheduled["mean_donation"].mean(),
+                "unscheduled_mean_donation": pair.measures["mean_donation"].mean(),
+            }
+            for name, column in _EFFECT_MEASURES.items():
+                differences = scheduled[column] - pair.measures[column]
+                row |= compute_confidence_interval(name, differences, lower_bound=-1)
+            effect_rows.append(row)
     write_csv(pd.DataFrame(effect_rows), effects)
     files_by_cell = [
         store.find_files(pairs[k]) if k in pairs else [] for k in range(len(partitions))

@@ -163,7 +163,7 @@ class ScenarioCard {
       appendElement(this.measureList, "dt", {}, label);
       const entry = appendElement(this.measureList, "dd", { "data-measure": column }, `${text} `);
       appendElement(entry, "span", { class: "interval" }, interval);
-      if (column === "drift" && cell.drifting) appendElement(entry, "strong", {}, " drifting");
+      if (column === "second_half_change" && cell.drifting) appendElement(entry, "strong", {}, " drifting");
     }
   }
 }
