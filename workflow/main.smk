@@ -12,6 +12,7 @@ pipeline = Pipeline(workflow, config)
 SCENARIOS = list(pipeline.study.scenarios)
 DATASETS = list(pipeline.study.datasets)
 FITS = list(pipeline.study.fits)
+FIGURE_SETTINGS = pipeline.study.settings.figures
 
 
 report: "report.rst"
@@ -27,9 +28,9 @@ wildcard_constraints:
 include: "rules/common.smk"
 include: "rules/simulate.smk"
 include: "rules/tables.smk"
-include: "rules/agents.smk"
 include: "rules/datasets.smk"
 include: "rules/figures.smk"
+include: "rules/scenario_outputs.smk"
 include: "rules/fits.smk"
 include: "rules/report.smk"
 include: "rules/prune.smk"

@@ -1,4 +1,4 @@
-"""Paths: of the shipped project files, and of the outputs below the working directory."""
+"""The paths of the shipped project files, and the layout of the results."""
 
 from pathlib import Path
 
@@ -17,3 +17,9 @@ FITS = RESULTS / "fits"
 HEADLINES = RESULTS / "headlines.csv"
 CLAIMS = RESULTS / "claims.csv"
 REPORT = RESULTS / "report.html"
+
+# Columns of user-supplied text, which may look like numbers, blanks or formulas.
+TEXT_COLUMNS = (
+    *("scenario", "dataset", "treatment", "fitted_treatment", "reference", "fit", "label"),
+    *("source", "rule_file", "edge_list_path", "start_dataset", "schedule"),
+)

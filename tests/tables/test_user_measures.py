@@ -137,6 +137,12 @@ def test_every_built_in_column_is_reserved():
         assert "is reserved" in error
 
 
+def test_a_measure_cannot_replace_a_built_in_figure(study):
+    (study.directory / "measures.py").write_text("def degree(state): return 0")
+    output = study.configure(measures={"degree": {"path": "measures.py"}}).run("-n", fails=True)
+    assert "measures.degree: the name is reserved for a built-in figure" in output
+
+
 def test_assign_bins_counts_agents_just_below_an_edge():
     shares = [0, 0.3, 0.4999, 0.4999998, 0.5, 1]
     assert altruism.assign_bins(shares).tolist() == [0, 3, 4, 5, 5, 9]

@@ -3,6 +3,12 @@
 import re
 from pathlib import Path
 
+from altruism.config.validation import raise_config_error
+
+lazy from altruism.figures.sweep_charts import draw_scenario_figures
+
+SCENARIO_RESULTS = {name: [] for name in SCENARIOS}  # filled by `add_scenario_results`
+
 
 def get_paths(files):
     """A rule's named input or output, as a mapping from names to paths or lists of paths."""
@@ -12,7 +18,7 @@ def get_paths(files):
     }
 
 
-def match_scenarios(names):
+def match_names(names):
     """A wildcard constraint that matches only `names`."""
     return "|".join(map(re.escape, names)) or "(?!)"
 
@@ -24,6 +30,9 @@ def list_figure_files(stem, category):
 
 
 def list_scenario_figure_files(name):
+    if name in pipeline.study.settings.measures:
+        problem = f"measures.{name}: the name is reserved for a built-in figure. Choose another."
+        raise_config_error([problem])
     return list_figure_files(f"results/scenarios/{{scenario}}/{name}", "Scenario {scenario}")
 
 
@@ -39,17 +48,20 @@ def draw_figures(builders, wildcards, inputs, outputs):
     draw_on_worker(draw_scenario_figures, builders, spec, FIGURE_SETTINGS, paths, outputs)
 
 
+def select_scenarios(applies):
+    return [name for name, scenario in pipeline.study.scenarios.items() if applies(scenario)]
+
+
+def add_scenario_results(scenarios, *producers, **wildcards):
+    """Make the outputs of the rules `producers` results of `scenarios`.
+
+    The default target builds them, the report shows the figures in this order, and the archive
+    has all files.
+    """
+    patterns = [path for producer in producers for path in producer.output]
+    for name in scenarios:
+        SCENARIO_RESULTS[name] += expand(patterns, scenario=name, **wildcards)
+
+
 def list_scenario_results(name, scenario):
-    """The report shows a scenario's figures in this order."""
-    producers = [rules.aggregate_scenario, rules.draw_histograms, rules.draw_measures]
-    if scenario.plot_spec.sensitivity:
-        producers += [rules.analyze_sensitivity, rules.draw_sensitivity]
-    if scenario.has_network:
-        producers += [rules.aggregate_networks, rules.draw_networks]
-    if scenario.has_schedule:
-        producers += [rules.aggregate_events, rules.draw_events]
-    if scenario.has_tracked_agents:
-        producers += [rules.aggregate_histories, rules.draw_agent_histories]
-    measures = [*(NETWORK_MEASURES if scenario.has_network else []), *USER_MEASURES]
-    paths = expand([path for each in producers for path in each.output], scenario=name)
-    return paths + expand(rules.draw_measure.output, scenario=name, measure=measures)
+    return SCENARIO_RESULTS[name]

@@ -1,25 +1,24 @@
-# From tables to figures.
+# The figures that every scenario has, and those that compare scenarios or datasets.
 
-import re
 from functools import partial
 
 from altruism.execution.drawing_workers import draw_on_worker
+from altruism.measures import MEASURES
 
 lazy from altruism.figures.distances import build_distance_chart
 lazy from altruism.figures.histograms import build_complete_histogram_chart, build_histogram_chart
 lazy from altruism.figures.measure_charts import build_measure_chart
-lazy from altruism.figures.network_charts import build_degree_chart, build_snapshot_chart
 lazy from altruism.figures.pooled import draw_pooled
-lazy from altruism.figures.run_charts import build_event_chart, build_history_chart
-lazy from altruism.figures.sobol_chart import build_sensitivity_chart
-lazy from altruism.figures.sweep_charts import draw_scenario_figures
 lazy from altruism.figures.trajectory_charts import build_trajectory_chart
 
-FIGURE_SETTINGS = pipeline.study.settings.figures
-# The columns of summary.csv that `draw_measure` can draw.
-USER_MEASURES = list(pipeline.study.settings.measures)
-NETWORK_MEASURES = ["edge_correlation", "idle_share"]
-OPTIONAL_MEASURES = ["mean_aspiration", "collapsed_share", *NETWORK_MEASURES, *USER_MEASURES]
+# Every scenario has a figure of each shared measure. `draw_measure` draws any other on request.
+SHARED_MEASURES = [m.column for m in MEASURES if m.is_primary and not m.applies]
+OTHER_MEASURES = [m.column for m in MEASURES if m.column not in SHARED_MEASURES]
+OTHER_MEASURES += pipeline.study.settings.measures
+
+
+def list_primary_measures(scenario):
+    return [measure.column for measure in scenario.all_measures if measure.is_primary]
 
 
 rule draw_histograms:
@@ -53,15 +52,15 @@ rule draw_measures:
         summary=rules.aggregate_scenario.output.summary,
         fingerprints=track_scenario_figure("draw_measures"),
     output:
-        mean_donation=list_scenario_figure_files("mean_donation"),
-        gini_bins=list_scenario_figure_files("gini_bins"),
-        gini_donations=list_scenario_figure_files("gini_donations"),
+        **{name: list_scenario_figure_files(name) for name in SHARED_MEASURES},
     log:
         "results/logs/draw_measures/{scenario}.log",
     localrule: True
     run:
         with pipeline.run_step(input, log):
-            builders = {name: partial(build_measure_chart, column=name) for name in output.keys()}
+            builders = {
+                name: partial(build_measure_chart, column=name) for name in output.keys()
+            }
             draw_figures(builders, wildcards, input, get_paths(output))
 
 
@@ -75,7 +74,7 @@ rule draw_measure:
     log:
         "results/logs/draw_measure/{scenario}/{measure}.log",
     wildcard_constraints:
-        measure="|".join(map(re.escape, OPTIONAL_MEASURES)),
+        measure=match_names(OTHER_MEASURES),
     localrule: True
     run:
         with pipeline.run_step(input, log):
@@ -83,77 +82,13 @@ rule draw_measure:
             draw_figures(builders, wildcards, input, get_paths(output))
 
 
-rule draw_sensitivity:
-    """Draw the Sobol indices."""
-    input:
-        summary=rules.aggregate_scenario.output.summary,
-        indices=rules.analyze_sensitivity.output.indices,
-        fingerprints=track_scenario_figure("draw_sensitivity"),
-    output:
-        sensitivity=list_scenario_figure_files("sensitivity"),
-    log:
-        "results/logs/draw_sensitivity/{scenario}.log",
-    localrule: True
-    run:
-        with pipeline.run_step(input, log):
-            builders = {"sensitivity": build_sensitivity_chart}
-            draw_figures(builders, wildcards, input, get_paths(output))
-
-
-rule draw_networks:
-    """Draw one replicate's network, and donations by degree."""
-    input:
-        summary=rules.aggregate_scenario.output.summary,
-        nodes=rules.aggregate_networks.output.snapshot_nodes,
-        edges=rules.aggregate_networks.output.snapshot_edges,
-        degrees=rules.aggregate_networks.output.degrees,
-        fingerprints=track_scenario_figure("draw_networks"),
-    output:
-        network=list_scenario_figure_files("network"),
-        degree=list_scenario_figure_files("degree"),
-    log:
-        "results/logs/draw_networks/{scenario}.log",
-    localrule: True
-    run:
-        with pipeline.run_step(input, log):
-            builders = {"network": build_snapshot_chart, "degree": build_degree_chart}
-            draw_figures(builders, wildcards, input, get_paths(output))
-
-
-rule draw_events:
-    """Draw the runs with their events beside the runs without them."""
-    input:
-        summary=rules.aggregate_scenario.output.summary,
-        trajectories=rules.aggregate_scenario.output.trajectories,
-        events=rules.aggregate_events.output.events,
-        unscheduled=rules.aggregate_events.output.trajectories,
-        fingerprints=track_scenario_figure("draw_events"),
-    output:
-        events=list_scenario_figure_files("events"),
-    log:
-        "results/logs/draw_events/{scenario}.log",
-    localrule: True
-    run:
-        with pipeline.run_step(input, log):
-            builders = {"events": build_event_chart}
-            draw_figures(builders, wildcards, input, get_paths(output))
-
-
-rule draw_agent_histories:
-    """Draw the histories of the tracked agents."""
-    input:
-        summary=rules.aggregate_scenario.output.summary,
-        histories=rules.aggregate_histories.output.histories,
-        fingerprints=track_scenario_figure("draw_agent_histories"),
-    output:
-        agent_histories=list_scenario_figure_files("agent_histories"),
-    log:
-        "results/logs/draw_agent_histories/{scenario}.log",
-    localrule: True
-    run:
-        with pipeline.run_step(input, log):
-            builders = {"agent_histories": build_history_chart}
-            draw_figures(builders, wildcards, input, get_paths(output))
+add_scenario_results(SCENARIOS, rules.draw_histograms, rules.draw_measures)
+for measure_name in OTHER_MEASURES:
+    add_scenario_results(
+        select_scenarios(lambda scenario: measure_name in list_primary_measures(scenario)),
+        rules.draw_measure,
+        measure=measure_name,
+    )
 
 
 rule draw_comparison:

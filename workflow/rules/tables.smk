@@ -2,7 +2,6 @@
 
 lazy from altruism.tables.aggregation import aggregate_scenario
 lazy from altruism.tables.headlines import collect_headlines
-lazy from altruism.tables.sensitivity import analyze_sensitivity
 
 
 rule aggregate_scenario:
@@ -32,21 +31,7 @@ rule aggregate_scenario:
             aggregate_scenario(params.scenario, params.store, get_paths(output))
 
 
-rule analyze_sensitivity:
-    """Compute Sobol indices."""
-    input:
-        summary=rules.aggregate_scenario.output.summary,
-        fingerprints=pipeline.track_changes("analyze_sensitivity", "tables", pipeline.get_scenario),
-    output:
-        indices="results/scenarios/{scenario}/sensitivity.csv",
-    log:
-        "results/logs/analyze_sensitivity/{scenario}.log",
-    localrule: True
-    params:
-        scenario=pipeline.get_scenario,
-    run:
-        with pipeline.run_step(input, log):
-            analyze_sensitivity(params.scenario, Path(input.summary), Path(output.indices))
+add_scenario_results(SCENARIOS, rules.aggregate_scenario)
 
 
 rule collect_headlines:

@@ -7,6 +7,7 @@ from pathlib import Path
 from altruism.config.fits import FitSettings
 from altruism.config.settings import ScenarioSettings
 from altruism.errors import AltruismError
+from altruism.layout import TEXT_COLUMNS
 from altruism.measures import DISTANCE_MEASURES, MEASURES, RUN_COLUMNS, TRAJECTORY_MEASURES
 from altruism.parameters import PARAMETER_NAMES, TypeCounts
 
@@ -26,8 +27,6 @@ _COLUMNS_BESIDE_PARAMETERS = _COLUMNS_BESIDE_MEASURES.union(
 _SCENARIO_KEYS = frozenset(ScenarioSettings.model_fields).union(
     ("bins", "datasets", "measures", "name", "progress", "results", "threads")
 )
-_STEMS = ("histograms", "histograms_all", "trajectories", "sensitivity", "degree", "events")
-_STEMS += ("agent_histories", "fit", "source")  # type: ignore[assignment]
 # These are refused only if a fit uses the rule.
 _FIT_NAMES = frozenset(FitSettings.model_fields).union(
     ("cells_tried", "fit", "fixed_share", "log_likelihood", "round", "weight")
@@ -58,7 +57,9 @@ def check_rule_columns(path: Path, names: Sequence[str], count_columns: Sequence
 
 def check_measure_name(name: object) -> Iterator[str]:
     """Yield an error if `name` cannot be the name of a user's measure."""
-    reserved_names = _COLUMNS_BESIDE_MEASURES.union(PARAMETER_NAMES, TypeCounts._fields, _STEMS)
+    reserved_names = _COLUMNS_BESIDE_MEASURES.union(
+        PARAMETER_NAMES, TypeCounts._fields, TEXT_COLUMNS
+    )
     if not (isinstance(name, str) and re.fullmatch(r"[a-z][a-z0-9_]{0,59}", name)):
         yield (
             f"measures.{name}: the name becomes a column and a file name. Use a lowercase letter "
@@ -66,7 +67,7 @@ def check_measure_name(name: object) -> Iterator[str]:
         )
     elif name in reserved_names or name.endswith(("_low", "_high")):
         yield (
-            f"measures.{name}: the name is reserved for a built-in column or file, as are all that "
+            f"measures.{name}: the name is reserved for a built-in column, as are all that "
             "end in _low or _high. Choose another."
         )
 

@@ -16,15 +16,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from altruism.arrays import Array
+from altruism.layout import TEXT_COLUMNS
 
 # In memory, a CSV table goes to an `io.BytesIO`, and a Parquet table to Arrow's own stream.
 Destination = Path | BinaryIO | pa.BufferOutputStream
 
-# Columns of user-supplied text, which may look like numbers, blanks or formulas.
-_TEXT_COLUMNS = (
-    *("scenario", "dataset", "treatment", "fitted_treatment", "reference", "fit", "label"),
-    *("source", "rule_file", "edge_list_path", "start_dataset", "schedule"),
-)
 _FORMULA_START = r"^(?=[=+\-@\t\r'])"
 _FORMULA_START_EXCEPT_NUMBERS = re.compile(_FORMULA_START + r"(?!-[\d.]+(e[-+]\d+)?$)")
 _ROWS_PER_GROUP = 50_000
@@ -38,7 +34,7 @@ def write_csv(table: pd.DataFrame, path: Destination) -> None:
     """Prefix an apostrophe to text that a spreadsheet would evaluate as a formula."""
     escaped = table.copy(deep=False)
     for name, column in table.items():
-        if name in _TEXT_COLUMNS:
+        if name in TEXT_COLUMNS:
             escaped[name] = column.astype(str).str.replace(_FORMULA_START, "'", regex=True)
         elif column.dtype in ("str", object):  # A rule file's parameter, for example.
             escaped[name] = np.array([*map(_escape_formula, column)], object)
@@ -48,10 +44,10 @@ def write_csv(table: pd.DataFrame, path: Destination) -> None:
 def read_csv(path: Destination) -> pd.DataFrame:
     """The inverse of `write_csv`."""
     table = pd.read_csv(
-        path, dtype=dict.fromkeys(_TEXT_COLUMNS, str), keep_default_na=False, na_values=[""]
+        path, dtype=dict.fromkeys(TEXT_COLUMNS, str), keep_default_na=False, na_values=[""]
     )
     for name in table.select_dtypes("str"):
-        column = table[name].fillna("") if name in _TEXT_COLUMNS else table[name]
+        column = table[name].fillna("") if name in TEXT_COLUMNS else table[name]
         table[name] = column.str.removeprefix("'")
     return table
 
