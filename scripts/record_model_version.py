@@ -16,6 +16,7 @@ from altruism.store.model_version import RECORD_PATH
 GUARD_TESTS = (
     "tests/simulation/test_released_values.py",
     "tests/simulation/test_extension_values.py",
+    "tests/simulation/test_rule_values.py",
 )
 
 

@@ -1,8 +1,7 @@
 """A compiled rule computes what the same Python computes, or it is refused."""
 
-import dataclasses
 import itertools
-import math
+import operator
 import random
 import textwrap
 
@@ -10,11 +9,22 @@ import numpy as np
 import pytest
 
 from altruism import AltruismError, Parameters
-from altruism.simulation.compiler import codegen
-from altruism.simulation.compiler.compiler import compile_block_function
-from altruism.simulation.compiler.machine_code import apply_to_rows
-from altruism.simulation.compiler.program import StageTracer, build_program, check_entry_points
-from altruism.simulation.compiler.verification import ROWS_PER_STEP, RuleInterpreter, draw_sample
+from altruism.simulation.compiler import codegen, evaluation
+from altruism.simulation.compiler.program import (
+    PAPER_FLOAT32,
+    PAPER_FLOAT64,
+    PYTHON_FLOAT64,
+    StageTracer,
+    build_program,
+    check_entry_points,
+)
+from altruism.simulation.compiler.verification import (
+    apply_function,
+    draw_inputs,
+    find_mismatches,
+    verify_function,
+)
+from altruism.simulation.llvm import jit
 from altruism.simulation.rules import load_rule
 
 HEADER = """\
@@ -54,25 +64,20 @@ def load_body(tmp_path):
     return load
 
 
-def specialize_game(rule, dtype="float32", **parameters):
-    return build_program(rule, rule.parameter_class(**parameters), dtype).game
+def specialize_game(rule, precision=PYTHON_FLOAT64, **parameters):
+    return build_program(rule, rule.parameter_class(**parameters), precision).game
 
 
 def play_game(game, aspiration=0.25, gift=0.5, step=0):
     """Return the new state, or raise the error that a simulation would."""
-    compile_block_function(game)
     inputs = dict.fromkeys(game.inputs, 0.5)
     inputs |= {"recipient.aspiration": aspiration, "dictator.donation": gift}
-    outputs, has_failed = apply_to_rows(game, inputs, 1, step)
-    if has_failed[0]:
-        raise game.create_error([*(inputs[name] for name in game.inputs), step])
-    return outputs[0].tolist()
+    return list(apply_function(game, inputs, (), step).values())
 
 
 NAN = "(a * math.inf - math.inf)"
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize(
     ("expression", "expected"),
     [
@@ -96,10 +101,11 @@ NAN = "(a * math.inf - math.inf)"
         ("CAPS[agent.type] > 0.5", True),
         ("('low' if a < gift else 'high') in ('low', 'lower')", True),
         ("model.double_weight == 0.2", True),
+        ("(a + 0.05 + 1e6) - 1e6", 0.3 + 1e6 - 1e6),
     ],
 )
-def test_expression_has_the_value_that_python_gives(load_body, dtype, expression, expected):
-    game = specialize_game(load_body(f"return a, gift, {expression}"), dtype, habituation=0.1)
+def test_expression_has_the_value_that_python_gives(load_body, expression, expected):
+    game = specialize_game(load_body(f"return a, gift, {expression}"), habituation=0.1)
     assert play_game(game, step=123_456_789)[2] == expected
 
 
@@ -120,6 +126,7 @@ def test_expression_has_the_value_that_python_gives(load_body, dtype, expression
         ("assert a > gift\nreturn a, gift", "assertion fails"),
         ("if a < gift:\n    raise ValueError(f'{a}')\nreturn a, gift", "raises an exception"),
         ("return a, gift, (int(4 * a) + 2**52) * 3 % 2", r"integer reaches 2\*\*53"),
+        ("return a, gift, int(a * 1e20) // 7", r"integer reaches 2\*\*53"),
     ],
 )
 def test_failed_game_names_the_cause_the_function_and_the_cell(load_body, body, expected):
@@ -189,19 +196,23 @@ def test_missing_or_mistyped_result_is_refused(load_body, body, expected):
         load_body(body)
 
 
-def test_rule_that_float32_would_change_is_refused_until_it_asks_for_float64(load_body):
-    body = "return a, gift, (a + 1e6) - 1e6"
-    with pytest.raises(AltruismError, match="needs_float64"):
-        compile_block_function(specialize_game(load_body(body), dtype=None))
-    rule = load_body(body, "def needs_float64(model): return True")
-    assert play_game(specialize_game(rule, dtype=None), aspiration=0.3)[2] == 0.3 + 1e6 - 1e6
-
-
-def test_verification_detects_a_fault_in_the_code_generator(load_body, monkeypatch):
-    monkeypatch.setitem(codegen.COMPARISON_SYMBOLS, "le", "<")
-    game = specialize_game(load_body("return a / 2, gift / 2, 0.123 * (a <= gift)"))
+@pytest.mark.parametrize("comparison", ["a <= gift", "gift <= 0.7", "gift <= 0.4321"])
+def test_verification_detects_a_fault_that_only_a_tie_shows(load_body, monkeypatch, comparison):
+    monkeypatch.setitem(codegen.OPERATORS, "le", operator.lt)
+    monkeypatch.setattr(jit, "_functions", {})
+    game = specialize_game(load_body(f"return a / 2, gift / 2, 1e-15 * ({comparison})"))
     with pytest.raises(AltruismError, match="differs from the interpreted one"):
-        compile_block_function(game)
+        verify_function(game)
+
+
+def test_verification_covers_a_later_cell_that_shares_the_code(load_body, monkeypatch):
+    rule = load_body("return a, gift, gift * model.weight")
+    first, second = (specialize_game(rule, weight=weight) for weight in (0.1, 0.2))
+    assert first.key == second.key
+    verify_function(first)
+    monkeypatch.setattr(type(first), "constants", first.constants)
+    with pytest.raises(AltruismError, match=r"(?s)differs from the interpreted.*weight=0\.2"):
+        verify_function(second)
 
 
 @pytest.mark.parametrize(
@@ -235,47 +246,26 @@ def test_cells_that_differ_in_numbers_share_compiled_code():
     assert len({game.constants for game in games}) == 27
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_rounding_never_takes_an_aspiration_to_one(dtype):
-    game = specialize_game(load_rule(), dtype, learning_rate=0.9)
-    below_one = np.nextafter(np.dtype(dtype).type(1), 0)
+@pytest.mark.parametrize("precision", [PAPER_FLOAT32, PAPER_FLOAT64])
+def test_rounding_never_takes_an_aspiration_to_one(precision):
+    game = specialize_game(load_rule(), precision, learning_rate=0.9)
+    below_one = np.nextafter(np.dtype(precision.dtype).type(1), 0)
     assert play_game(game, aspiration=below_one, gift=1)[0] == below_one
     assert play_game(game, aspiration=1, gift=0)[0] == 1
-    assert play_game(specialize_game(load_rule(), dtype, learning_rate=1), gift=1)[0] == 1
+    assert play_game(specialize_game(load_rule(), precision, learning_rate=1), gift=1)[0] == 1
 
 
 @pytest.mark.parametrize(
-    ("expression", "tolerance"),
-    [("math.exp(x)", 1e-15), ("math.log(x)", 1e-15), ("x**0.88", 2e-13), ("0.5**x", 2e-13)],
+    "expression",
+    ["math.exp(x)", "math.log(x)", "x**0.88", "0.5**x", "x**2", "x**0.5", "2**x", "x**-1"],
 )
-def test_vector_functions_agree_with_the_c_library(load_body, expression, tolerance):
-    """A float32 cell has its own exp and log. The test reads their float64 result."""
-    assignment = "x = agent.result * (gift * gift * 1e-300 if a else 1.0)"
-    game = specialize_game(load_body(f"{assignment}\nreturn a, gift, bool({expression})"))
-    result = [node for node in game.nodes if node.operation in ("exp", "log")][-1]
+def test_library_functions_give_the_bits_that_python_gives(load_body, expression):
+    game = specialize_game(load_body(f"x = agent.result\nreturn a, gift, {expression}"))
     generator = np.random.default_rng(0)
-    special = [0, -0.0, 1, -1, 709, 710, -745, 1e30, -1e30, np.inf, -np.inf, np.nan]
-    values = [*special, *generator.uniform(-750, 750, 200), *np.exp(generator.normal(0, 9, 200))]
-    values = np.tile(np.float32(values), 2)
-    is_scaled = np.arange(len(values)) >= len(values) // 2
-    inputs = {
-        "recipient.result": values,
-        "recipient.aspiration": is_scaled,
-        "dictator.donation": 2**-20,
-    }
-    actual, has_failed = apply_to_rows(
-        dataclasses.replace(game, results=(result,)), inputs, len(values), 0
-    )
-    arguments = values * np.where(is_scaled, 2**-40 * 1e-300, 1)
-    for x, (value,), is_failure in zip(arguments.tolist(), actual, has_failed, strict=True):
-        try:
-            expected = float(eval(expression, {"math": math, "x": x}))
-        except ArithmeticError, TypeError, ValueError:
-            assert is_failure, x
-        else:
-            if (expression, x) != ("x**0.88", -math.inf):  # An error here, and infinity in Python.
-                assert not is_failure, x
-                assert value == pytest.approx(expected, rel=tolerance, abs=1e-322, nan_ok=True), x
+    special = [0, -0.0, 1, -1, 690, 710, -745, 1e-160, 1e30, -1e30, 1e200, np.inf, np.nan]
+    values = [*special, *generator.uniform(-750, 750, 200), *generator.random(5000)]
+    sample = draw_inputs(game, len(values), generator) | {"recipient.result": np.array(values)}
+    assert find_mismatches(game, sample) == []
 
 
 class RuleGenerator:
@@ -379,9 +369,9 @@ def test_a_reused_trace_equals_a_fresh_one(load_body, expression):
         [0.3, 0.7, 0, 1, 2, 1e-20, 1e9, 0.4], [0.2, 1, 0.6], [0, 0.1]
     ):
         values = {"learning_rate": rate, "habituation": rate, "noise": noise}
-        for each in (rule, load_rule()):
-            own = {"weight": weight} if each is rule else {}
-            program = build_program(each, each.parameter_class(**values, **own), "float32")
+        for tested_rule in (rule, load_rule()):
+            own = {"weight": weight} if tested_rule is rule else {}
+            program = build_program(tested_rule, tested_rule.parameter_class(**values, **own))
             assert_equals_fresh_trace(program.start)
             assert_equals_fresh_trace(program.game)
 
@@ -395,25 +385,22 @@ def test_the_cells_of_a_sweep_share_one_trace():
     assert 0.3 in set(second.constants) - set(first.constants)
 
 
+ROW_COUNT = 48
+
+
 def compare_generated_rule(load_body, seed):
     """Return the numbers of games that succeed and that fail, both compiled and interpreted."""
     body = RuleGenerator(seed).generate_body()
     rule = load_body(body, HELPER)
     parameters = rule.parameter_class(envious_share=0.1, free_rider_share=0.1 * (seed % 2))
     try:
-        game = build_program(rule, parameters, "float64", per_agent_rates=["habituation"]).game
+        game = build_program(rule, parameters, per_agent_rates=["habituation"]).game
     except AltruismError as error:
         assert "Cell: " in str(error), body  # Python fails in every game.
         return 0, 0
-    sample = draw_sample(game.specialization, np.random.default_rng(seed), boundary_share=0.3)
-    outputs, has_failed = apply_to_rows(game, sample, ROWS_PER_STEP, step=seed % 5)
-    interpreter = RuleInterpreter(game.specialization, step=seed % 5)
-    for index, (actual, is_failure) in enumerate(zip(outputs, has_failed, strict=True)):
-        inputs = {name: float(row[index]) for name, row in sample.items()}
-        expected = interpreter.run_stage("game", inputs)
-        assert is_failure == (expected is None), (body, inputs)
-        if expected:
-            assert np.allclose(actual, expected, rtol=1e-12, atol=1e-12), (body, inputs)
+    sample = draw_inputs(game, ROW_COUNT, np.random.default_rng(seed))
+    assert find_mismatches(game, sample) == [], body
+    _, has_failed = evaluation.evaluate_function(game, sample, (ROW_COUNT,))
     return np.sum(~has_failed), np.sum(has_failed)
 
 
@@ -421,5 +408,5 @@ def compare_generated_rule(load_body, seed):
 def test_generated_rules_agree_with_python(load_body, rule_count):
     counts = [compare_generated_rule(load_body, seed) for seed in range(rule_count)]
     success_count, failure_count = np.sum(counts, axis=0)
-    assert success_count > 0.5 * rule_count * ROWS_PER_STEP
-    assert failure_count > 0.05 * rule_count * ROWS_PER_STEP
+    assert success_count > 0.5 * rule_count * ROW_COUNT
+    assert failure_count > 0.05 * rule_count * ROW_COUNT

@@ -41,7 +41,7 @@ def test_loading_and_specializing_import_no_heavy_library():
     code = (
         "import sys; from altruism.simulation.rules import load_rule\n"
         "from altruism.simulation.compiler.program import build_program\n"
-        "rule = load_rule(sys.argv[1]); build_program(rule, rule.parameter_class())\n"
+        "rule = load_rule(sys.argv[1]); build_program(rule, rule.parameter_class()).game\n"
         "assert not {'llvmlite', 'numpy', 'pandas'} & sys.modules.keys()"
     )
     subprocess.run(
@@ -157,6 +157,11 @@ def test_digest_covers_each_way_to_reach_a_value(tmp_path, template):
         ("def update_recipent(agent, gift, draws, model): pass", "Did you mean `update_recipient`"),
         ("def compute_stimulus(gift, aspiration):\n    return 0", "has no effect"),
         ("ENVIOUS_CAP = 0.4", "has no effect"),
+        ("def update_proposer(agent, gift, draws, model): pass", "line 1.*nothing calls it"),
+        ("def respond(proposer, offer, draws, model): pass", "nothing calls it"),
+        ("def choose_offer(agent, draws, model): pass", "nothing calls it"),
+        (PARAMETERS.format("def compute_gift(agent, draws, model): pass"), "at the top level"),
+        (PARAMETERS.format("def apply_events(self): pass"), "overrides the built-in"),
         (GIFT_RULE.format("import random\nX = random.random()", "X"), "new value each time"),
         ("RANDOM_DRAWS = {'shock': 'gaussian'}", "'normal' or 'uniform'"),
         ("RANDOM_DRAWS = ['shock']", "not a dictionary"),

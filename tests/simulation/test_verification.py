@@ -11,8 +11,9 @@ from scipy import stats
 
 import altruism
 from altruism.parameters import SHARE_PARAMETERS, Parameters
+from altruism.simulation.compiler import program
 from altruism.simulation.networks import build_edges
-from altruism.simulation.rules import Rule, load_rule
+from altruism.simulation.rules import load_rule
 from support import probes, reference
 from support.reference import assert_no_rejection, compute_ks_p_value
 from support.study import ROOT, copy_project, replace_text
@@ -145,8 +146,8 @@ def test_all_605_reference_cells():
 def measure_rounding_bias(monkeypatch, **values):
     """The largest mean difference of float32 from float64, on the same random numbers."""
     means = []
-    for dtype in ("float32", "float64"):
-        monkeypatch.setattr(Rule, "choose_dtype", lambda rule, parameters, dtype=dtype: dtype)
+    for precision in (program.PAPER_FLOAT32, program.PAPER_FLOAT64):
+        monkeypatch.setattr(program, "_choose_precision", lambda _, chosen=precision: chosen)
         records = probes.simulate_records(20, **{"agents": 200, "steps": 10**6} | values)
         means.append([records[key].mean(dtype=float) for key in ("donations", "aspirations")])
     bias = np.abs(np.subtract(*means)).max()
@@ -171,14 +172,14 @@ def measure_rounding_bias(monkeypatch, **values):
     ids=str,
 )
 def test_float32_has_no_bias_in_the_cells_that_use_it(monkeypatch, values):
-    assert load_rule().choose_dtype(Parameters(**values)) == "float32"
+    assert program.build_programs(load_rule(), Parameters(**values))[0].dtype == "float32"
     # This is a tenth of the last digit that the report shows.
     assert measure_rounding_bias(monkeypatch, **values) < 1e-4
 
 
 def test_float32_would_be_biased_in_a_cell_that_uses_float64(monkeypatch):
     values = {"learning_rate": 1e-7, "habituation": 1e-7}
-    assert load_rule().choose_dtype(Parameters(**values)) == "float64"
+    assert program.build_programs(load_rule(), Parameters(**values))[0].dtype == "float64"
     assert measure_rounding_bias(monkeypatch, **values) > 1e-4
 
 

@@ -57,7 +57,7 @@ class MatchingProbe:
         self.batch = create_batch(model, replicate_count)
         self.initial_agents = self.batch.agents
         values = {name: getattr(model.parameters, name) for name in ("noise", "noise_rule")}
-        self.program = build_program(load_rule(PROBE_RULE_PATH), Parameters(**values), "float32")
+        self.program = build_program(load_rule(PROBE_RULE_PATH), Parameters(**values))
         self.shape = (replicate_count, model.parameters.agents)
         self.batch.plans, self.step = [], 0
         self.reset_identities()

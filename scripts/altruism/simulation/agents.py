@@ -1,6 +1,5 @@
 """The agents of a batch of replicates: their types, own rates and initial states."""
 
-import ctypes
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -8,10 +7,10 @@ import numpy as np
 from altruism.arrays import Array
 from altruism.errors import AltruismError
 from altruism.parameters import Parameters
-from altruism.simulation.compiler.compiler import compile_block_function
 from altruism.simulation.compiler.program import BlockFunction
+from altruism.simulation.compiler.verification import apply_function
 from altruism.simulation.kernel.population import AgentFields
-from altruism.simulation.kernel.rng import BLOCK_SIZE, draw_uniforms
+from altruism.simulation.kernel.rng import draw_uniforms
 from altruism.simulation.model import Model
 from altruism.simulation.networks import Adjacency
 from altruism.simulation.seeds import CellSeed, Stream
@@ -22,10 +21,6 @@ _NEGLIGIBLE_RATE = 1e-12  # An own rate below this becomes 0, since subnormal pr
 _MAX_BETA_RATE = 1 - 2.0**-24
 # The kernel's generators make these two initial draws, as the released values require.
 _KERNEL_DRAWS = ("draws.aspiration", "draws.donation")
-_POINTER, _INT64 = ctypes.c_void_p, ctypes.c_int64
-_RowFunction = ctypes.CFUNCTYPE(
-    ctypes.c_int32, _INT64, _POINTER, _POINTER, _INT64, _POINTER, _POINTER
-)
 
 
 def create_agents(
@@ -116,15 +111,4 @@ def compute_initial_states(
 ) -> AgentFields:
     """Apply the rule's `initialize_agent` to agents with the given types, rates and draws."""
     inputs = {f"agent.{name}": values for name, values in agents.items()} | dict(draws)
-    shape, count = agents["type"].shape, agents["type"].size
-    nodes = (*start.input_nodes.values(), *start.results)
-    rows = [np.zeros(count + BLOCK_SIZE, node.type) for node in nodes]
-    views = [row[:count].reshape(shape) for row in rows]
-    for name, view in zip(start.inputs, views, strict=False):
-        view[...] = inputs[name]
-    pointers = np.array([row.ctypes.data for row in rows], np.uintp)
-    constants, failure = np.array(start.constants), np.zeros(len(start.inputs) + 1)
-    function = _RowFunction(compile_block_function(start))
-    if function(count, pointers.ctypes, constants.ctypes, step, None, failure.ctypes):
-        raise start.create_error(failure.tolist())
-    return dict(zip(start.outputs, views[len(start.inputs) :], strict=True))
+    return apply_function(start, inputs, agents["type"].shape, step)

@@ -11,14 +11,15 @@ from altruism.errors import InterruptedRunError
 from altruism.parameters import MAX_STEPS, Parameters
 from altruism.simulation import protocol
 from altruism.simulation.agents import create_agents
-from altruism.simulation.compiler.compiler import compile_block_function
-from altruism.simulation.compiler.program import BlockFunction, RuleProgram, build_program
+from altruism.simulation.compiler.program import BlockFunction, RuleProgram, build_programs
+from altruism.simulation.compiler.verification import verify_function
 from altruism.simulation.events import apply_event
 from altruism.simulation.kernel.games import (
     INVALID_STATE_STATUS,
     GameBuffers,
     GameEmitter,
     allocate_game_buffers,
+    create_game_error,
 )
 from altruism.simulation.kernel.network import NetworkBuffers, NetworkEmitter, NetworkMatching
 from altruism.simulation.kernel.population import Population, RecordLayout
@@ -45,16 +46,15 @@ class PhasePlan(NamedTuple):
 
 
 def plan_phases(model: Model) -> list[PhasePlan]:
-    """A phase's precision does not depend on later events, so a run equals its unscheduled pair."""
-    phases, plans, rule = model.parameters.apply_events(), [], model.rule
+    phases = model.parameters.apply_events()
     last_steps = [*(step for step, _ in phases[1:]), model.parameters.max_steps]
-    dtype = rule.choose_dtype(model.parameters)
-    for (first_step, parameters), last_step in zip(phases, last_steps, strict=True):
-        # Precision is never reduced, since rounding could carry an aspiration to 1.
-        dtype = max(dtype, rule.choose_dtype(parameters), key=lambda name: np.dtype(name).itemsize)
-        program = build_program(rule, parameters, dtype, per_agent_rates=model.dispersed_rates)
-        plans.append(PhasePlan(first_step, last_step, parameters, program))
-    return plans
+    programs = build_programs(model.rule, model.parameters, model.dispersed_rates)
+    return [
+        PhasePlan(first_step, last_step, parameters, program)
+        for (first_step, parameters), last_step, program in zip(
+            phases, last_steps, programs, strict=True
+        )
+    ]
 
 
 class Batch:
@@ -121,7 +121,7 @@ class Batch:
 
     def play_phase(self, plan: PhasePlan, cancel_flag: Array) -> None:
         matching, game = self.matching, plan.program.game
-        compile_block_function(game)  # This verifies the compiled game against the Python rule.
+        verify_function(game)
         layout = RecordLayout.from_agents(self.agents, plan.program.dtype)
         population = Population(
             records=layout.pack_agents(self.agents, matching.slots, matching.slot_count),
@@ -144,7 +144,7 @@ class Batch:
             self.results,
         )
         if status == INVALID_STATE_STATUS:
-            raise game.create_error(game_buffers.failure.tolist())
+            raise create_game_error(game, game_buffers)
         if status == protocol.CANCELLED_STATUS:
             raise InterruptedRunError(
                 "Interrupted. Finished cells are kept; run the command again."

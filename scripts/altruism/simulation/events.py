@@ -11,7 +11,7 @@ from altruism.simulation.agents import (
     draw_initial_values,
     draw_rates,
 )
-from altruism.simulation.compiler.program import build_program
+from altruism.simulation.compiler.program import build_program, build_programs
 from altruism.simulation.kernel.population import AgentFields
 from altruism.simulation.model import Model
 from altruism.simulation.networks import Adjacency
@@ -75,14 +75,9 @@ def _create_learner_states(
     indices: Array,
     generator: np.random.Generator,
 ) -> AgentFields:
-    is_float64 = agents["donation"].dtype == np.float64
-    start = build_program(
-        model.rule,
-        parameters,
-        "float64" if is_float64 else "float32",
-        [LEARNER_TYPE_INDEX],
-        model.dispersed_rates,
-    ).start
+    rule, rates = model.rule, model.dispersed_rates
+    precision = build_programs(rule, model.parameters, rates)[0].specialization.precision
+    start = build_program(rule, parameters, precision, [LEARNER_TYPE_INDEX], rates).start
     draws = draw_initial_values(model, start.draws, len(indices), generator)
     learners = {name: values[indices] for name, values in agents.items()}
     return compute_initial_states(start, learners, draws, step)

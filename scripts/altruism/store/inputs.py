@@ -71,7 +71,11 @@ class CellInputs:
             "edge_list_path": self.edge_list,
             "start_dataset": self.start,
         }
-        return {name: content.digest for name, content in inputs.items() if content}
+        digests = {name: content.digest for name, content in inputs.items() if content}
+        if self.start and not self.rule.has_paper_code:  # Such a rule reads the shares in float64.
+            shares_digest = compute_array_digest(self.start.shares, "<f8")
+            digests["start_dataset"] = compute_digest(self.start.digest, shares_digest)
+        return digests
 
     @cached_property
     def locations(self) -> dict[str, str]:

@@ -1,16 +1,18 @@
 """A function without branches: operations on one game's inputs, and the checks that they need."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from altruism.simulation.rules.declarations import CORE_FIELDS
 from altruism.simulation.rules.importing import Location
 from altruism.simulation.rules.subset import UnsupportedCodeError
 
 MAX_NODE_COUNT = 5000
+MAX_BOUNDS_DEPTH = 6
 
-type FloatType = Literal["float32", "float64"]
-type NodeType = FloatType | Literal["bool", "int32"]
+type NodeType = Literal["float", "bool", "int32"]
 
 
 @dataclass(eq=False, slots=True)
@@ -21,7 +23,7 @@ class Node:
     operation: str
     type: NodeType
     operands: tuple[Node, ...]
-    # An input's name, a literal, a ParameterNumber, a comparison or a function's name.
+    # An input's name, a literal, a ParameterNumber, a type index or a function's name.
     argument: object
     is_integer: bool  # Whether Python would hold an int.
 
@@ -114,3 +116,38 @@ def find_live_nodes(roots: Iterable[Node]) -> list[Node]:
             live.add(node)
             pending += node.operands
     return sorted(live, key=lambda node: node.index)
+
+
+class Bounds(NamedTuple):
+    """A value lies between `lower` and `upper`, unless it is NaN."""
+
+    lower: float = -math.inf
+    upper: float = math.inf
+    can_be_nan: bool = True
+
+
+def compute_bounds(node: Node, depth: int = 0) -> Bounds:
+    """What `min` and `max` establish, so that a range check need not test it again."""
+    if node.operation == "literal":
+        value = float.fromhex(str(node.argument))
+        return Bounds() if math.isnan(value) else Bounds(value, value, False)
+    if node.operation == "input" and str(node.argument).partition(".")[2] in CORE_FIELDS:
+        return Bounds(0, 1, False)
+    if node.operation != "select" or depth == MAX_BOUNDS_DEPTH:
+        return Bounds()
+    condition, *branches = node.operands
+    first, second = (compute_bounds(branch, depth + 1) for branch in branches)
+    if condition.operands == tuple(branches) and not first.can_be_nan:
+        if condition.operation == "lt":
+            return Bounds(
+                min(first.lower, second.lower), min(first.upper, second.upper), second.can_be_nan
+            )
+        if condition.operation == "gt":
+            return Bounds(
+                max(first.lower, second.lower), max(first.upper, second.upper), second.can_be_nan
+            )
+    return Bounds(
+        min(first.lower, second.lower),
+        max(first.upper, second.upper),
+        first.can_be_nan or second.can_be_nan,
+    )

@@ -1,8 +1,7 @@
 """Python's operators and numeric functions, as graph nodes with Python's errors as checks.
 
-An operation on values that are known for the cell is left to Python, so it is exact. A number
-takes the precision of the node that it meets. Results that could leave the range of float32,
-such as those of `exp` and `**`, are float64 in every cell.
+An operation on values that are known for the cell is left to Python. Any other takes the
+steps that Python takes, so that it gives the same bits in float64.
 """
 
 import ast
@@ -12,17 +11,15 @@ from collections.abc import Callable, Sequence
 
 from altruism.simulation.compiler.graph import (
     Condition,
-    FloatType,
     Graph,
     Node,
     ParameterNumber,
-    find_live_nodes,
 )
 from altruism.simulation.compiler.values import (
     MAX_EXACT_INTEGER,
     Choice,
-    classify_number,
     describe_type,
+    is_inexact,
     is_integer,
     is_number,
     unwrap_number,
@@ -63,6 +60,7 @@ ROUNDING_FUNCTIONS: dict[Function, str] = {
     math.ceil: "ceil",
 }
 NUMERIC_BUILTINS = (abs, bool, float, int, max, min, pow, round)
+INTEGER_LIMIT_MESSAGE = "An integer reaches 2**53. Use a float."
 
 
 class EvaluationError(Exception):
@@ -76,19 +74,27 @@ def _is_condition(value: object) -> bool:
 class Operations:
     """`add_check(condition, message, *values)` records an error on the current branch."""
 
-    def __init__(self, graph: Graph, dtype: FloatType, add_check: Callable[..., None]) -> None:
-        self._graph, self._dtype, self._add_check = graph, dtype, add_check
+    def __init__(
+        self,
+        graph: Graph,
+        add_check: Callable[..., None],
+        get_path_condition: Callable[[], Condition],
+    ) -> None:
+        self._graph, self._add_check = graph, add_check
+        self._get_path_condition = get_path_condition
 
-    def convert_value(self, value: object, dtype: FloatType) -> Node:
-        """A number or a condition as a node of type `dtype`."""
+    def convert_value(self, value: object) -> Node:
+        """A number or a condition as a node of type float."""
         if isinstance(value, Node):
-            if value.type == dtype:
+            if value.type == "float":
                 return value
-            return self._graph.add_node("convert", dtype, value, is_integer=is_integer(value))
+            return self._graph.add_node("convert", "float", value, is_integer=True)
+        if is_inexact(value):
+            raise UnsupportedCodeError("An integer exceeds 2**53. Use a float.")
         if isinstance(value, ParameterNumber):
-            return self._graph.add_node("constant", dtype, argument=value)
+            return self._graph.add_node("constant", "float", argument=value)
         if isinstance(value, int | float):
-            return self._graph.add_node("literal", dtype, argument=float(value).hex())
+            return self._graph.add_node("literal", "float", argument=float(value).hex())
         raise UnsupportedCodeError(f"Expected a number, but got {describe_type(value)}.")
 
     def get_truth(self, value: object) -> Condition:
@@ -115,9 +121,7 @@ class Operations:
             return result
         if not isinstance(left, Node) and not isinstance(right, Node):
             return bool(self._evaluate_constants(function, (left, right)))
-        return graph.add_node(
-            "compare", "bool", *self._unify_types(left, right), argument=function.__name__
-        )
+        return graph.add_node(function.__name__, "bool", *map(self.convert_value, (left, right)))
 
     def select_value(self, condition: Condition, if_true: object, if_false: object) -> object:
         """The value of `if_true if condition else if_false`."""
@@ -132,11 +136,9 @@ class Operations:
         if is_number(if_true) and is_number(if_false):
             if type(if_true) is type(if_false) and if_true == if_false:
                 return if_true
-            first, second = self._unify_types(if_true, if_false)
+            first, second = map(self.convert_value, (if_true, if_false))
             integer = is_integer(if_true) and is_integer(if_false)
-            return graph.add_node(
-                "select", first.type, condition, first, second, is_integer=integer
-            )
+            return graph.add_node("select", "float", condition, first, second, is_integer=integer)
         if isinstance(if_true, Choice | str) and isinstance(if_false, Choice | str):
             conditions: dict[str, Condition] = {}
             for value, guard in (
@@ -222,41 +224,19 @@ class Operations:
             return ParameterNumber(result)  # type: ignore[arg-type]
         return result
 
-    def _unify_types(self, *values: object) -> list[Node]:
-        """Convert `values` to the narrowest type that suits them all."""
-        dtypes = set()
-        for value in values:
-            number = value.value if isinstance(value, ParameterNumber) else value
-            if isinstance(value, Node):
-                dtypes.add(self._dtype if value.type == "bool" else value.type)
-            elif isinstance(number, int | float):
-                number_class = classify_number(number)
-                if number_class.needs_float64:
-                    dtypes.add("float64")
-                if number_class.is_inexact:
-                    raise UnsupportedCodeError("An integer exceeds 2**53. Use a float.")
-                if isinstance(value, ParameterNumber):
-                    dtypes.add(self._dtype)
-        dtype: FloatType = "float64" if "float64" in (dtypes or {self._dtype}) else "float32"
-        return [self.convert_value(value, dtype) for value in values]
-
-    def _create_integer(self, operation: str, *values: object, argument: object = None) -> Node:
+    def _create_integer(self, operation: str, *values: object) -> Node:
         """Python's integers are exact, and a float64 is so only up to 2**53."""
-        operands = [self.convert_value(node, "float64") for node in self._unify_types(*values)]
-        node = self._graph.add_node(
-            operation, "float64", *operands, argument=argument, is_integer=True
-        )
-        is_inexact = self.compare_values(
-            operator.ge, self.apply_function(abs, node), MAX_EXACT_INTEGER
-        )
-        self._add_check(is_inexact, "An integer reaches 2**53. Use a float.")
+        operands = map(self.convert_value, values)
+        node = self._graph.add_node(operation, "float", *operands, is_integer=True)
+        size = self.apply_function(abs, node)
+        exceeds_limit = self.compare_values(operator.ge, size, MAX_EXACT_INTEGER)
+        self._add_check(exceeds_limit, INTEGER_LIMIT_MESSAGE)
         return node
 
     def _apply_arithmetic(self, name: str, left: object, right: object) -> Node:
         if is_integer(left) and is_integer(right):
             return self._create_integer(name, left, right)
-        first, second = self._unify_types(left, right)
-        return self._graph.add_node(name, first.type, first, second)
+        return self._graph.add_node(name, "float", *map(self.convert_value, (left, right)))
 
     def _is_zero(self, value: object) -> Condition:
         # 1 - x is zero exactly where x is 1. In this form LLVM can match a test of x == 1.
@@ -269,16 +249,13 @@ class Operations:
     def _apply_division(self, name: str, left: object, right: object) -> object:
         graph = self._graph
         self._add_check(self._is_zero(right), "Division by zero. Test for it with `if`.")
-        dividend, divisor = self._unify_types(left, right)
+        dividend, divisor = map(self.convert_value, (left, right))
         if name == "truediv":
-            return graph.add_node("div", dividend.type, dividend, divisor)
+            return graph.add_node(name, "float", dividend, divisor)
+        if integer := is_integer(left) and is_integer(right):
+            dividend = self._create_integer("convert", dividend)
         # The remainder of C has the sign of the dividend, and Python's that of the divisor.
-        integer = is_integer(left) and is_integer(right)
-        dividend, divisor = (
-            self.convert_value(left, "float64"),
-            self.convert_value(right, "float64"),
-        )
-        remainder = graph.add_node("libm", "float64", dividend, divisor, argument="fmod")
+        remainder = self._create_library_call("fmod", dividend, divisor)
         has_wrong_sign = graph.join_with_or(
             *(
                 graph.join_with_and(
@@ -293,12 +270,10 @@ class Operations:
             )
         else:
             multiple = self._apply_arithmetic("sub", dividend, remainder)
-            quotient = graph.add_node("div", "float64", multiple, divisor)
-            quotient = graph.add_node("intrinsic", "float64", quotient, argument="roundeven")
+            quotient = graph.add_node("truediv", "float", multiple, divisor)
+            quotient = graph.add_node("intrinsic", "float", quotient, argument="roundeven")
             result = self._apply_arithmetic("sub", quotient, has_wrong_sign)
-        return graph.add_node(
-            "convert", "float64", self.convert_value(result, "float64"), is_integer=integer
-        )
+        return graph.add_node("convert", "float", self.convert_value(result), is_integer=integer)
 
     def _raise_to_power(self, base: object, exponent: object, keeps_integers: bool) -> Node:
         message = (
@@ -307,17 +282,19 @@ class Operations:
         )
         result = self._call_libm("pow", message, base, exponent)
         if keeps_integers and is_integer(base) and is_integer(exponent):
+            integer = self._create_integer("convert", result)
             if isinstance(exponent, Node) or self.compare_values(operator.lt, exponent, 0):
-                return self._graph.add_node("convert", "float64", result)
-            return self._create_integer("convert", result)
+                return result  # A negative exponent gives a float.
+            return integer
         return result
 
     def _call_libm(self, name: str, message: str, *values: object) -> Node:
         """Python raises an exception where C gives a new NaN or a new infinity."""
-        graph = self._graph
-        operands = [self.convert_value(value, "float64") for value in values]
-        result = self._create_vector_function(name, values, operands)
-        result = result or graph.add_node("libm", "float64", *operands, argument=name)
+        graph, operands = self._graph, list(map(self.convert_value, values))
+        if name == "pow" and values[1] == 2:
+            result = graph.add_node("square", "float", operands[0])
+        else:
+            result = self._create_library_call(name, *operands)
         is_new_nan = graph.join_with_and(
             self.compare_values(operator.ne, result, result),
             *(self.compare_values(operator.eq, operand, operand) for operand in operands),
@@ -328,37 +305,21 @@ class Operations:
         self._add_check(graph.join_with_or(is_new_nan, is_new_infinity), message, *operands)
         return result
 
-    def _create_vector_function(
-        self, name: str, values: Sequence[object], operands: Sequence[Node]
-    ) -> Node | None:
-        """A faster form of a libm function, if one is as accurate as the function's arguments."""
-        add, first, last = self._graph.add_node, unwrap_number(values[0]), unwrap_number(values[-1])
-        if name == "pow" and last in (1, 2):
-            return operands[0] if last == 1 else add("mul", "float64", operands[0], operands[0])
-        # The rest differ from libm in the last bits, so they need an argument rounded to float32.
-        variables = [value for value in values if isinstance(value, Node) and not is_integer(value)]
-        if self._dtype == "float64" or all(n.type != "float32" for n in find_live_nodes(variables)):
-            return None
-        if name in ("exp", "log"):
-            return add(name, "float64", *operands)
-        has_fractional_exponent = isinstance(last, float) and last % 1 > 0
-        has_positive_base = isinstance(first, int | float) and 0 < first < math.inf and first != 1
-        if name == "pow" and (has_fractional_exponent or has_positive_base):
-            logarithm = add("log", "float64", operands[0])
-            return add("exp", "float64", add("mul", "float64", operands[1], logarithm))
-        return None
+    def _create_library_call(self, name: str, *operands: Node) -> Node:
+        """A call takes longer than a game, so a last operand says which games take this branch."""
+        if isinstance(condition := self._get_path_condition(), Node):
+            operands += (condition,)
+        return self._graph.add_node("libm", "float", *operands, argument=name)
 
     def _apply_unary(self, function: Function, value: Node) -> Condition | None:
         graph, name = self._graph, function.__name__
-        (number,) = self._unify_types(value)
+        number = self.convert_value(value)
         integer = is_integer(value) and function not in (float, math.fabs)
         if function in ROUNDING_FUNCTIONS:
             message = f"Cannot apply `{name}` to {{}}."
             self._add_check(graph.negate_condition(self.is_finite(number)), message, number)
             rounding = ROUNDING_FUNCTIONS[function]
-            return graph.add_node(
-                "intrinsic", number.type, number, argument=rounding, is_integer=True
-            )
+            return graph.add_node("intrinsic", "float", number, argument=rounding, is_integer=True)
         domain_message = (
             f"math.{name}({{}}) is not a finite real number. Test the argument with `if`."
         )
@@ -366,16 +327,16 @@ class Operations:
             case "bool":
                 return self.get_truth(value)
             case "neg":
-                return graph.add_node("neg", number.type, number, is_integer=integer)
+                return graph.add_node("neg", "float", number, is_integer=integer)
             case "pos" | "float":
-                return graph.add_node("convert", number.type, number, is_integer=integer)
+                return graph.add_node("convert", "float", number, is_integer=integer)
             case "abs" | "fabs":
                 return graph.add_node(
-                    "intrinsic", number.type, number, argument="fabs", is_integer=integer
+                    "intrinsic", "float", number, argument="fabs", is_integer=integer
                 )
             case "sqrt":
                 self._add_check(self.compare_values(operator.lt, number, 0), domain_message, number)
-                return graph.add_node("intrinsic", number.type, number, argument="sqrt")
+                return graph.add_node("intrinsic", "float", number, argument="sqrt")
             case "isfinite":
                 return self.is_finite(number)
             case "isnan":

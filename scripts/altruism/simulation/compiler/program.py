@@ -2,24 +2,23 @@
 
 import contextlib
 import copy
-import dataclasses
 import functools
 import operator
 from collections import deque
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import Literal, get_args
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, get_args
 
 from altruism.digests import compute_digest
 from altruism.errors import AltruismError
 from altruism.parameters import Parameters
-from altruism.simulation.compiler.bounds import Bounds, compute_bounds
 from altruism.simulation.compiler.graph import (
+    Bounds,
     Check,
     Condition,
-    FloatType,
     Node,
     ParameterNumber,
+    compute_bounds,
     find_live_nodes,
 )
 from altruism.simulation.compiler.operations import (
@@ -27,23 +26,37 @@ from altruism.simulation.compiler.operations import (
 )
 from altruism.simulation.compiler.tracing import Tracer
 from altruism.simulation.compiler.values import (
-    FLOAT32_RANGE,
     Choice,
     Record,
-    classify_number,
     describe_type,
+    is_inexact,
     is_number,
     read_constant,
 )
 from altruism.simulation.rules.declarations import CORE_FIELDS, INITIAL_DRAWS, RATE_FIELDS
 from altruism.simulation.rules.loading import Rule
 from altruism.simulation.rules.subset import UnsupportedCodeError
-lazy from altruism.simulation.compiler.compiler import describe_failure
 
-type Stage = Literal["start", "game"]
+type Stage = Literal["start", "gift", "game"]
+type FloatType = Literal["float32", "float64"]
 
-# A donation up to this becomes 0. Products of smaller values are subnormal, and slow.
-NEGLIGIBLE_DONATION = 9.999999960041972e-13  # 1e-12 in float32
+STEP_INPUT = "model.step"
+MAX_EXTRA_STATE = 1e300
+
+
+class Precision(NamedTuple):
+    """The arithmetic of one phase of a cell."""
+
+    start_dtype: FloatType  # of the initial states and their draws
+    dtype: FloatType
+    negligible_donation: float  # A new donation up to this becomes 0.
+
+
+# The released values of the paper's rule have the first two. Products of donations below 1e-12
+# are subnormal in float32, and slow.
+PAPER_FLOAT32 = Precision("float32", "float32", 9.999999960041972e-13)
+PAPER_FLOAT64 = PAPER_FLOAT32._replace(dtype="float64")
+PYTHON_FLOAT64 = Precision("float64", "float64", 0)
 
 
 class RuleEvaluationError(AltruismError):
@@ -56,11 +69,9 @@ class Specialization:
 
     rule: Rule
     parameters: Parameters
-    dtype: FloatType
+    precision: Precision
     type_indices: tuple[int, ...]
     per_agent_rates: frozenset[str]
-    # Initial states are computed from their draws in float32, also in a float64 cell.
-    initial_draw_dtype: FloatType = "float32"
 
     def describe_cell(self) -> str:
         values = {name: getattr(self.parameters, name) for name in RATE_FIELDS}
@@ -84,7 +95,7 @@ class BlockFunction:
             value = getattr(parameters, number.name)
             if repr(value) != repr(number.value) and (
                 number.is_read
-                or classify_number(value) != classify_number(number.value)
+                or (type(value), is_inexact(value)) != (type(number.value), is_inexact(number))
                 or any(test(value, other) != result for test, other, result in number.comparisons)
             ):
                 return False
@@ -95,17 +106,21 @@ class BlockFunction:
         conditions = [check.condition for check in self.checks if isinstance(check.condition, Node)]
         return find_live_nodes([*self.results, *conditions])
 
-    @functools.cached_property
-    def input_nodes(self) -> dict[str, Node]:
-        return {str(node.argument): node for node in self.nodes if node.operation == "input"}
-
     @property
+    def dtype(self) -> FloatType:
+        precision = self.specialization.precision
+        return precision.start_dtype if self.stage == "start" else precision.dtype
+
+    @functools.cached_property
     def inputs(self) -> tuple[str, ...]:
-        """The rows that the function reads, such as `recipient.aspiration` and `draws.noise`."""
-        return tuple(self.input_nodes)
+        """The values that the function reads, such as `recipient.aspiration` and `draws.noise`."""
+        return tuple(str(node.argument) for node in self.nodes if node.operation == "input")
 
     @property
     def outputs(self) -> tuple[str, ...]:
+        """The names of `results`."""
+        if self.stage == "gift":
+            return ("gift",)
         return (*CORE_FIELDS, *self.specialization.rule.state_fields)
 
     @property
@@ -113,7 +128,7 @@ class BlockFunction:
         """The distribution of each input that is a random draw."""
         declared = INITIAL_DRAWS | self.specialization.rule.random_draws
         distributions = {f"draws.{name}": value for name, value in declared.items()}
-        return {name: value for name, value in distributions.items() if name in self.input_nodes}
+        return {name: value for name, value in distributions.items() if name in self.inputs}
 
     @property
     def constants(self) -> tuple[float, ...]:
@@ -123,10 +138,6 @@ class BlockFunction:
         return tuple(
             float(values.get(n.name, n.value)) for n in numbers if isinstance(n, ParameterNumber)
         )
-
-    @property
-    def reads_step(self) -> bool:
-        return any(node.operation == "step" for node in self.nodes)
 
     @functools.cached_property
     def key(self) -> str:
@@ -143,41 +154,47 @@ class BlockFunction:
         ]
         results = [positions[node] for node in self.results]
         checks = [positions.get(check.condition) for check in self.checks]
-        return compute_digest(self.specialization.rule.digest, operations, results, checks)
-
-    def trace_in_float64(self) -> BlockFunction:
-        """The same function with Python's own precision throughout."""
-        specialization = dataclasses.replace(
-            self.specialization, dtype="float64", initial_draw_dtype="float64"
-        )
-        return StageTracer(specialization, self.stage).trace_stage()
-
-    def create_error(self, failure: Sequence[float]) -> AltruismError:
-        """Explain the failed game with the inputs, and then the step number, in `failure`."""
-        message = describe_failure(self, failure)
-        return RuleEvaluationError(f"{message}\n{self.specialization.describe_cell()}")
+        interface = self.dtype, self.outputs, list(self.draws.items())
+        return compute_digest(interface, operations, results, checks)
 
 
 @dataclass(frozen=True)
 class RuleProgram:
-    dtype: FloatType
-    start: BlockFunction
-    game: BlockFunction
+    """The functions of one cell, or of one phase of its schedule. Each is traced on first use."""
+
+    specialization: Specialization
+
+    @functools.cached_property
+    def start(self) -> BlockFunction:
+        return trace_function(self.specialization, "start")
+
+    @functools.cached_property
+    def gift(self) -> BlockFunction:
+        """What a dictator gives, for comparisons with data. `game` does not call it."""
+        return trace_function(self.specialization, "gift")
+
+    @functools.cached_property
+    def game(self) -> BlockFunction:
+        return trace_function(self.specialization, "game")
+
+    @property
+    def dtype(self) -> FloatType:
+        return self.specialization.precision.dtype
 
     @property
     def can_stop_early(self) -> bool:
         """Whether a game is deterministic and the same at every step."""
-        return not self.game.draws and not self.game.reads_step
+        return not self.game.draws and STEP_INPUT not in self.game.inputs
 
 
 def build_program(
     rule: Rule,
     parameters: Parameters,
-    dtype: FloatType | None = None,
+    precision: Precision = PYTHON_FLOAT64,
     type_indices: Collection[int] | None = None,
     per_agent_rates: Collection[str] = (),
 ) -> RuleProgram:
-    """Trace the rule for one cell, or for one phase of its schedule.
+    """The rule for one set of parameters. Their schedule is ignored.
 
     `type_indices` are the types that can occur, by default those with a positive count.
     `per_agent_rates` names the rates that are inputs for each agent, and not parameters.
@@ -185,15 +202,50 @@ def build_program(
     if type_indices is None:
         counts = rule.count_agent_types(parameters)
         type_indices = [index for index, count in enumerate(counts) if count]
-    dtype = dtype or rule.choose_dtype(parameters)
-    indices = tuple(sorted(set(map(int, type_indices))))
-    specialization = Specialization(rule, parameters, dtype, indices, frozenset(per_agent_rates))
-    return RuleProgram(
-        dtype, _trace_or_reuse(specialization, "start"), _trace_or_reuse(specialization, "game")
-    )
+    indices, rates = tuple(sorted(set(map(int, type_indices)))), frozenset(per_agent_rates)
+    return RuleProgram(Specialization(rule, parameters, precision, indices, rates))
 
 
-def _trace_or_reuse(specialization: Specialization, stage: Stage) -> BlockFunction:
+def build_programs(
+    rule: Rule, parameters: Parameters, per_agent_rates: Collection[str] = ()
+) -> list[RuleProgram]:
+    """The rule for each phase of a cell, with the precision that the cell needs.
+
+    Rounding to float32 breaks a tie between a gift and a threshold, so it is an optimization of
+    the paper's rule alone. If any phase computes something else, all have Python's precision.
+    """
+    phases = [
+        build_program(rule, phase, per_agent_rates=per_agent_rates)
+        for _, phase in parameters.apply_events()
+    ]
+    programs, precision = [], PAPER_FLOAT32
+    for program in phases:
+        phase_precision = _choose_precision(program)
+        if phase_precision is PYTHON_FLOAT64:
+            return phases
+        # Precision is never reduced, since rounding could carry an aspiration to 1.
+        precision = PAPER_FLOAT64 if precision is PAPER_FLOAT64 else phase_precision
+        programs.append(RuleProgram(replace(program.specialization, precision=precision)))
+    return programs
+
+
+def _choose_precision(program: RuleProgram) -> Precision:
+    specialization = program.specialization
+    rule, parameters = specialization.rule, specialization.parameters
+    if rule.has_paper_code:
+        return PAPER_FLOAT64 if rule.functions["needs_float64"](parameters) else PAPER_FLOAT32
+    if not rule.paper_rule or specialization.type_indices[-1] >= len(rule.paper_rule.agent_types):
+        return PYTHON_FLOAT64
+    paper = RuleProgram(replace(specialization, rule=rule.paper_rule))
+    for function, expected in ((program.game, paper.game), (program.start, paper.start)):
+        if (function.key, function.constants) != (expected.key, expected.constants):
+            return PYTHON_FLOAT64
+    if not StageTracer(specialization, "game").trace_needs_float64():
+        return PAPER_FLOAT32
+    return PAPER_FLOAT64 if _choose_precision(paper) is PAPER_FLOAT64 else PYTHON_FLOAT64
+
+
+def trace_function(specialization: Specialization, stage: Stage) -> BlockFunction:
     """Tracing takes longer than simulating a small cell, so the cells of a sweep share traces."""
     parameters = specialization.parameters
     choices = [float if _is_numeric(value) else value for value in vars(parameters).values()]
@@ -209,7 +261,7 @@ def _trace_or_reuse(specialization: Specialization, stage: Stage) -> BlockFuncti
             vars(reused)["specialization"] = specialization
             return reused
     function = StageTracer(specialization, stage).trace_stage()
-    _ = function.key, function.input_nodes
+    _ = function.key, function.inputs
     recent_traces.appendleft(function)
     return function
 
@@ -227,7 +279,8 @@ def check_entry_points(rule: Rule) -> None:
     """Refuse unsupported code before any cell runs, as far as the default parameters reach it."""
     with contextlib.suppress(RuleEvaluationError):
         defaults = rule.parameter_class.model_validate({})
-        build_program(rule, defaults, "float32", range(len(rule.agent_types)))
+        program = build_program(rule, defaults, type_indices=range(len(rule.agent_types)))
+        _ = program.start, program.game, build_programs(rule, defaults)
 
 
 class StageTracer:
@@ -235,14 +288,31 @@ class StageTracer:
 
     def __init__(self, specialization: Specialization, stage: Stage) -> None:
         self._specialization, self._stage = specialization, stage
-        self._rule, self._dtype = specialization.rule, specialization.dtype
-        self._tracer = Tracer(self._rule.importer, self._dtype)
+        self._rule = specialization.rule
+        self._tracer = Tracer(self._rule.importer)
         self._graph, self._operations = self._tracer.graph, self._tracer.operations
         self._model, self._draws = self._create_model(), self._create_draws()
 
     def trace_stage(self) -> BlockFunction:
-        try:
+        with self._locate_errors():
             state = self._trace_start() if self._stage == "start" else self._trace_game()
+            results = tuple(map(self._operations.convert_value, state))
+        numbers = [n for n in self._model.attributes.values() if isinstance(n, ParameterNumber)]
+        checks = tuple(self._tracer.checks)
+        return BlockFunction(self._specialization, self._stage, results, checks, tuple(numbers))
+
+    def trace_needs_float64(self) -> bool:
+        """Unlike a plain call, this refuses to read a value that is not in the rule's digest."""
+        with self._locate_errors():
+            result = self._call_function("needs_float64", True, self._model)
+            if not isinstance(truth := self._operations.get_truth(result), bool):
+                raise UnsupportedCodeError("The result must not depend on `model.step`.")
+        return truth
+
+    @contextlib.contextmanager
+    def _locate_errors(self) -> Iterator[None]:
+        try:
+            yield
         except UnsupportedCodeError as error:
             raise AltruismError(self._tracer.location.format_message(str(error))) from None
         except EvaluationError as error:
@@ -250,10 +320,6 @@ class StageTracer:
             raise RuleEvaluationError(
                 f"{message}\n{self._specialization.describe_cell()}"
             ) from None
-        results = tuple(self._operations.convert_value(value, self._dtype) for value in state)
-        numbers = [n for n in self._model.attributes.values() if isinstance(n, ParameterNumber)]
-        checks = tuple(self._tracer.checks)
-        return BlockFunction(self._specialization, self._stage, results, checks, tuple(numbers))
 
     def _trace_start(self) -> list[object]:
         state: list[object] = [0.0, 0.0, *self._rule.state_fields.values()]
@@ -277,6 +343,8 @@ class StageTracer:
             result = self._call_entry_point("compute_gift", is_dictator_adaptive, dictator)
             self._check_range("gift", result, 0, 1)
             gift = self._operations.select_value(is_dictator_adaptive, result, gift)
+        if self._stage == "gift":
+            return [gift]
         state: list[object] = list(recipient_state.values())
         if is_recipient_adaptive is False:
             return state
@@ -286,11 +354,14 @@ class StageTracer:
         return list(map(select, new_state, state, strict=True))
 
     def _call_entry_point(self, name: str, condition: Condition, *arguments: object) -> object:
+        return self._call_function(name, condition, *arguments, self._draws, self._model)
+
+    def _call_function(self, name: str, condition: Condition, *arguments: object) -> object:
         function = self._rule.functions[name]
         source = self._rule.importer.find_function_source(function)
         assert source is not None
         self._tracer.root_condition, self._tracer.location = condition, source.get_location()
-        result = self._tracer.call_function(function, [*arguments, self._draws, self._model], {})
+        result = self._tracer.call_function(function, arguments, {})
         self._tracer.location = source.get_location()
         return result
 
@@ -303,19 +374,16 @@ class StageTracer:
                 f"`return {', '.join(names)}`."
             )
         result = [read_constant(item, "result") for item in result]
-        # Beyond the limit, adding 1 to a counter would have no effect.
-        limit = FLOAT32_RANGE[1] - 1 if self._dtype == "float32" else 1e300
         for name, value in zip(names, result, strict=False):
-            self._check_range(name, value, *((0, 1) if name in CORE_FIELDS else (-limit, limit)))
-        operations = self._operations
-        aspiration, donation = (
-            operations.convert_value(value, self._dtype) for value in result[:2]
-        )
+            limits = (0, 1) if name in CORE_FIELDS else (-MAX_EXTRA_STATE, MAX_EXTRA_STATE)
+            self._check_range(name, value, *limits)
+        operations, precision = self._operations, self._specialization.precision
+        aspiration, donation = map(operations.convert_value, result[:2])
         # Both steps also turn -0.0 into 0.0, whose sign bit is clear.
-        aspiration = self._graph.add_node(
-            "add", self._dtype, aspiration, operations.convert_value(0, self._dtype)
+        aspiration = self._graph.add_node("add", "float", aspiration, operations.convert_value(0))
+        is_significant = operations.compare_values(
+            operator.gt, donation, precision.negligible_donation
         )
-        is_significant = operations.compare_values(operator.gt, donation, NEGLIGIBLE_DONATION)
         rest = [*result[2:], *default_state[len(result) :]]
         return [aspiration, operations.select_value(is_significant, donation, 0.0), *rest]
 
@@ -334,12 +402,11 @@ class StageTracer:
             f"The function returns {name} = {{}}, which is outside {minimum:.9g} to {maximum:.9g}. "
             f"To clamp it, return `min(max({name}, {minimum:.9g}), {maximum:.9g})`."
         )
-        is_float32 = isinstance(value, Node) and value.type == "float32"
-        reported = self._operations.convert_value(value, "float32" if is_float32 else "float64")
+        reported = self._operations.convert_value(value)
         self._tracer.add_check(self._graph.negate_condition(is_valid), message, reported)
 
     def _create_input(self, name: str) -> Node:
-        return self._graph.add_node("input", self._dtype, argument=name)
+        return self._graph.add_node("input", "float", argument=name)
 
     def _create_state(self, role: str) -> dict[str, Node]:
         names = (*CORE_FIELDS, *self._rule.state_fields)
@@ -379,15 +446,8 @@ class StageTracer:
         return Record("agent", attributes, remedy, choices={"type": list(agent_types)}), is_adaptive
 
     def _create_draws(self) -> Record:
-        names, dtype = list(self._rule.random_draws), self._dtype
-        if self._stage == "start":
-            names, dtype = [*INITIAL_DRAWS, *names], self._specialization.initial_draw_dtype
-        attributes = {
-            name: self._operations.convert_value(
-                self._graph.add_node("input", "float32", argument=f"draws.{name}"), dtype
-            )
-            for name in names
-        }
+        names = [*(INITIAL_DRAWS if self._stage == "start" else ()), *self._rule.random_draws]
+        attributes = {name: self._create_input(f"draws.{name}") for name in names}
         remedy = 'Declare it at the top level, as in RANDOM_DRAWS = {"shock": "normal"}.'
         return Record("draws", attributes, remedy)
 
@@ -397,7 +457,9 @@ class StageTracer:
             name: ParameterNumber(value, name) if _is_numeric(value) else value
             for name, value in vars(parameters).items()
         }
-        attributes["step"] = self._graph.add_node("step", "float64", is_integer=True)
+        attributes["step"] = self._graph.add_node(
+            "input", "float", argument=STEP_INPUT, is_integer=True
+        )
         class_attributes = {
             name: value
             for cls in reversed(type(parameters).__mro__)

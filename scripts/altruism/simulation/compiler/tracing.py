@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import BuiltinFunctionType, FunctionType, ModuleType
 
-from altruism.simulation.compiler.graph import Check, Condition, FloatType, Graph, Node
+from altruism.simulation.compiler.graph import Check, Condition, Graph, Node
 from altruism.simulation.compiler.operations import (
     ARITHMETIC,
     COMPARISONS,
@@ -54,10 +54,10 @@ class Tracer:
 
     location: Location
 
-    def __init__(self, importer: RuleImporter, dtype: FloatType) -> None:
+    def __init__(self, importer: RuleImporter) -> None:
         self.graph = Graph()
         self.checks: list[Check] = []
-        self.operations = Operations(self.graph, dtype, self.add_check)
+        self.operations = Operations(self.graph, self.add_check, self._get_path_condition)
         self.root_condition: Condition = True  # Whether the game calls the entry point.
         self._importer = importer
         self._frames: list[Frame] = []

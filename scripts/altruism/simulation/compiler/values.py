@@ -1,17 +1,14 @@
 """The values that the tracer handles, besides graph nodes and Python's own constants."""
 
 import difflib
-import math
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import BuiltinFunctionType, FunctionType, ModuleType
-from typing import NamedTuple
 
 from altruism.simulation.compiler.graph import Condition, Node, ParameterNumber
 from altruism.simulation.rules.subset import UnsupportedCodeError
 
-FLOAT32_RANGE = (2.0**-40, 2.0**24)  # A number of another magnitude keeps its float64.
 MAX_EXACT_INTEGER = 2.0**53
 
 
@@ -46,12 +43,6 @@ class Choice:
     conditions: dict[str, Condition]
 
 
-class NumberClass(NamedTuple):
-    is_integer: bool
-    needs_float64: bool
-    is_inexact: bool  # an integer that a float64 cannot hold
-
-
 def describe_type(value: object) -> str:
     if isinstance(value, Node | ParameterNumber | int | float):
         return "a number"
@@ -74,14 +65,10 @@ def unwrap_number(value: object) -> object:
     return value
 
 
-def classify_number(number: float) -> NumberClass:
-    """All that the choice of a node's type depends on."""
-    is_int, size = isinstance(number, int), abs(number)
-    return NumberClass(
-        is_integer=is_int,
-        needs_float64=0 < size < FLOAT32_RANGE[0] or FLOAT32_RANGE[1] < size < math.inf,
-        is_inexact=is_int and size > MAX_EXACT_INTEGER,
-    )
+def is_inexact(value: object) -> bool:
+    """Whether `value` is an integer that a float64 may be unable to hold."""
+    number = value.value if isinstance(value, ParameterNumber) else value
+    return isinstance(number, int) and abs(number) > MAX_EXACT_INTEGER
 
 
 def is_integer(value: object) -> bool:

@@ -1,115 +1,147 @@
-"""Compare a compiled function with the interpreted rule on a seeded sample of inputs."""
+"""Compare a compiled function with the interpreted rule, and apply it once they agree."""
 
+import dataclasses
+import functools
 from collections.abc import Mapping
 from types import SimpleNamespace
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
+from altruism.arrays import Array
 from altruism.errors import AltruismError
-from altruism.simulation.compiler.machine_code import apply_to_rows
-from altruism.simulation.compiler.program import BlockFunction, Specialization, Stage
+from altruism.simulation.compiler.evaluation import create_failure_error, evaluate_function
+from altruism.simulation.compiler.operations import INTEGER_LIMIT_MESSAGE
+from altruism.simulation.compiler.program import (
+    PYTHON_FLOAT64,
+    STEP_INPUT,
+    BlockFunction,
+    Specialization,
+    Stage,
+    trace_function,
+)
 from altruism.simulation.rules.declarations import CORE_FIELDS, INITIAL_DRAWS, RATE_FIELDS
 
 SEED = 2017
+# The size of the sample for new machine code, and for a further cell that shares the code.
+ROW_COUNT, SHARED_CODE_ROW_COUNT = 256, 16
 STEP_NUMBERS = (0, 1, 1000, 12_345)
-ROWS_PER_STEP = 48
-BOUNDARY_VALUES = (0.0, 0.5, 1.0)
-FLOAT64_TOLERANCE = 1e-9
-# In float32 a value next to a threshold can take the other branch, so a few rows may differ.
-FLOAT32_TOLERANCE, MAX_FLOAT32_MISMATCH_SHARE = 1e-3, 0.05
+TOKEN_SHARES = tuple(count / 10 for count in range(11))
+MAX_THRESHOLD = 10**6
 
-type Sample = dict[str, NDArray[np.float64]]
+_verified_keys: set[tuple[str, str]] = set()
 
 
-def verify_block_function(function: BlockFunction) -> None:
-    """Raise an AltruismError unless the compiled function computes what Python computes.
+def apply_function(
+    function: BlockFunction, inputs: Mapping[str, ArrayLike], shape: tuple[int, ...], step: int
+) -> dict[str, Array]:
+    """Each of `function.outputs` as an array of `shape`. A failed check is an AltruismError."""
+    verify_function(function)
+    inputs = {**inputs, STEP_INPUT: step}
+    results, has_failed = evaluate_function(function, inputs, shape)
+    if has_failed.any():
+        index, names = has_failed.argmax(), (*function.inputs, STEP_INPUT)
+        row = {name: float(np.broadcast_to(inputs[name], shape).flat[index]) for name in names}
+        raise create_failure_error(function, row)
+    return dict(zip(function.outputs, results, strict=True))
 
-    With Python's precision every row must agree, also in whether it fails. Then the function
-    itself must agree within the rounding of float32.
+
+def verify_function(function: BlockFunction) -> None:
+    """Raise an AltruismError unless compiled and interpreted results are equal on a sample.
+
+    The tests and the released checksums verify the paper's rule, so it is not checked again.
     """
-    rule, cell = function.specialization.rule, function.specialization.describe_cell()
-    generator = np.random.default_rng(SEED)
-    exact_function = function.trace_in_float64()
-    mismatch_shares = []
-    for step in STEP_NUMBERS:
-        sample = draw_sample(function.specialization, generator, boundary_share=0.3)
-        for index in _find_mismatches(exact_function, sample, step, FLOAT64_TOLERANCE):
-            row = {name: sample[name][index] for name in exact_function.inputs}
-            if apply_to_rows(exact_function, row, 1, step)[1][0]:  # Such as an integer over 2**53.
-                raise exact_function.create_error([*row.values(), step])
-            inputs = ", ".join(f"{name}={value}" for name, value in row.items())
+    specialization = function.specialization
+    if not specialization.rule.has_paper_code:
+        _verify_stage(dataclasses.replace(specialization, precision=PYTHON_FLOAT64), function.stage)
+
+
+@functools.lru_cache(maxsize=1024)
+def _verify_stage(specialization: Specialization, stage: Stage) -> None:
+    function = trace_function(specialization, stage)
+    key = specialization.rule.digest, function.key
+    row_count = SHARED_CODE_ROW_COUNT if key in _verified_keys else ROW_COUNT
+    sample = draw_inputs(function, row_count, np.random.default_rng(SEED))
+    for row, has_failed in find_mismatches(function, sample):
+        if not has_failed:
+            inputs = ", ".join(f"{name}={row[name]}" for name in function.inputs)
             raise AltruismError(
-                f"{rule.sources[0].path}: The compiled rule differs from the interpreted one at "
-                f"step {step} for {inputs}. Please report this fault.\n{cell}"
+                f"{specialization.rule.sources[0].path}: The compiled rule differs from the "
+                f"interpreted one for {inputs}. Please report this fault.\n"
+                f"{specialization.describe_cell()}"
             )
-        sample = draw_sample(function.specialization, generator, boundary_share=0)
-        mismatches = _find_mismatches(function, sample, step, FLOAT32_TOLERANCE)
-        mismatch_shares.append(len(mismatches) / ROWS_PER_STEP)
-    if (share := np.mean(mismatch_shares)) > MAX_FLOAT32_MISMATCH_SHARE:
-        raise AltruismError(
-            f"{rule.sources[0].path}: Rounding to float32 changes the result for {share:.0%} of a "
-            f"sample of inputs. Add `def needs_float64(model): return True` to the file.\n{cell}"
-        )
+        # Python has no such limit. A run that reaches it stops, and most never do.
+        if INTEGER_LIMIT_MESSAGE not in str(error := create_failure_error(function, row)):
+            raise error
+    _verified_keys.add(key)
 
 
-def draw_sample(
-    specialization: Specialization, generator: np.random.Generator, boundary_share: float
-) -> Sample:
-    """Values for every possible input. Each is exact in float32."""
-    rule = specialization.rule
-    sample: dict[str, NDArray[np.number]] = {}
-    for role in ("agent", "recipient", "dictator"):
-        sample[f"{role}.type"] = generator.choice(specialization.type_indices, ROWS_PER_STEP)
-        for name in (*CORE_FIELDS, *RATE_FIELDS, *rule.state_fields):
-            sample[f"{role}.{name}"] = np.where(
-                generator.random(ROWS_PER_STEP) < boundary_share,
-                generator.choice(BOUNDARY_VALUES, ROWS_PER_STEP),
-                generator.random(ROWS_PER_STEP),
-            )
-    for name, distribution in (INITIAL_DRAWS | rule.random_draws).items():
-        draw = generator.standard_normal if distribution == "normal" else generator.random
-        sample[f"draws.{name}"] = draw(ROWS_PER_STEP)
-    return {name: row.astype(np.float32).astype(np.float64) for name, row in sample.items()}
+def draw_inputs(
+    function: BlockFunction, row_count: int, generator: np.random.Generator
+) -> dict[str, Array]:
+    """Values for every possible input. Half are whole tokens or the rule's numbers, for ties."""
+    rule, type_indices = function.specialization.rule, function.specialization.type_indices
+    literals = [float.fromhex(str(n.argument)) for n in function.nodes if n.operation == "literal"]
+    thresholds = np.array([*TOKEN_SHARES, *literals, *function.constants])
+    thresholds = thresholds[np.abs(thresholds) <= MAX_THRESHOLD]
+    shares = thresholds[(thresholds >= 0) & (thresholds <= 1)]
+    steps = np.append(STEP_NUMBERS, thresholds[thresholds > 1].round())
+    roles = ("agent",) if function.stage == "start" else ("recipient", "dictator")
+
+    def draw_rows(names: list[str], ties: ArrayLike, tie_share: float = 0.5) -> dict[str, Array]:
+        selectors, values = generator.random((2, len(names), row_count))
+        tie_values = np.take(ties, (values * np.size(ties)).astype(int))
+        return dict(zip(names, np.where(selectors < tie_share, tie_values, values), strict=True))
+
+    draws = INITIAL_DRAWS | rule.random_draws
+    names = [f"{role}.{name}" for role in roles for name in (*CORE_FIELDS, *RATE_FIELDS)]
+    return (
+        draw_rows([*names, *(f"draws.{name}" for name in draws)], shares)
+        | draw_rows([f"{role}.{name}" for role in roles for name in rule.state_fields], thresholds)
+        | draw_rows([f"{role}.type" for role in roles], type_indices, tie_share=1)
+        | draw_rows([STEP_INPUT], steps, tie_share=1)
+        | {f"draws.{n}": generator.normal(size=row_count) for n in draws if draws[n] == "normal"}
+    )
 
 
-def _find_mismatches(
-    function: BlockFunction, sample: Sample, step: int, tolerance: float
-) -> NDArray[np.intp]:
-    actual, has_failed = apply_to_rows(function, sample, ROWS_PER_STEP, step)
-    actual[has_failed] = np.nan
-    expected = np.full_like(actual, np.nan)
-    interpreter = RuleInterpreter(function.specialization, step)
+def find_mismatches(
+    function: BlockFunction, sample: Mapping[str, Array]
+) -> list[tuple[dict[str, float], bool]]:
+    """Each row whose results differ in any bit, and whether the compiled function fails there."""
+    results, failures = evaluate_function(function, sample, sample[STEP_INPUT].shape)
+    interpreter, mismatches = RuleInterpreter(function.specialization), []
+    columns = np.array(list(sample.values())).T.tolist(), results.T.tolist(), failures.tolist()
     with np.errstate(all="raise", under="ignore"):
-        for index, values in enumerate(np.column_stack(list(sample.values())).tolist()):
-            if state := interpreter.run_stage(
-                function.stage, dict(zip(sample, values, strict=True))
-            ):
-                expected[index] = state
-    is_close = np.isclose(actual, expected, rtol=tolerance, atol=tolerance, equal_nan=True)
-    return np.flatnonzero(~is_close.all(axis=1))
+        for values, actual, has_failed in zip(*columns, strict=True):
+            row = dict(zip(sample, values, strict=True))
+            if interpreter.run_stage(function.stage, row) != (None if has_failed else actual):
+                mismatches.append((row, has_failed))
+    return mismatches
 
 
 class RuleInterpreter:
     """Calls the rule's own Python functions. It shares no code with the compiler."""
 
-    def __init__(self, specialization: Specialization, step: int) -> None:
+    def __init__(self, specialization: Specialization) -> None:
         self._rule, self._per_agent_rates = specialization.rule, specialization.per_agent_rates
-        self._model = specialization.parameters.model_copy(update={"step": step})
+        self._model = specialization.parameters.model_copy()
 
     def run_stage(self, stage: Stage, inputs: Mapping[str, float]) -> list[float] | None:
-        """The new state, or None if the rule raises an exception or returns an invalid value."""
+        """The results, or None if the rule raises an exception or returns an invalid value."""
+        vars(self._model)["step"] = int(inputs[STEP_INPUT])
         draw_names = INITIAL_DRAWS | self._rule.random_draws
         draws = SimpleNamespace({name: inputs[f"draws.{name}"] for name in draw_names})
         try:
             if stage == "start":
-                state = self._initialize_agent(inputs, draws)
-            else:
-                state = self._play_game(inputs, draws)
-            is_valid = all(0 <= x <= 1 for x in state[:2]) and all(abs(x) <= 1e300 for x in state)
+                return self._initialize_agent(self._create_agent("agent", inputs), draws)
+            dictator = self._create_agent("dictator", inputs)
+            recipient = self._create_agent("recipient", inputs)
+            gift = self._compute_gift(dictator, draws)
+            if stage == "gift":
+                return [gift]
+            return self._update_agent("update_recipient", recipient, gift, draws)
         except Exception:
             return None
-        return state if is_valid else None
 
     def _create_agent(self, role: str, inputs: Mapping[str, float]) -> SimpleNamespace:
         type_name = list(self._rule.agent_types)[int(inputs[f"{role}.type"])]
@@ -119,23 +151,30 @@ class RuleInterpreter:
         max_donation = self._rule.agent_types[type_name].max_donation
         return SimpleNamespace(agent, type=type_name, max_donation=max_donation)
 
-    def _initialize_agent(self, inputs: Mapping[str, float], draws: object) -> list[float]:
-        agent = self._create_agent("agent", inputs)
+    def _initialize_agent(self, agent: SimpleNamespace, draws: object) -> list[float]:
         state = self._rule.agent_types[agent.type].fixed_state
         state = state or self._rule.functions["initialize_agent"](agent, draws, self._model)
-        return [*state, *list(self._rule.state_fields.values())[len(state) - 2 :]]
+        return _validate_state([*state, *list(self._rule.state_fields.values())[len(state) - 2 :]])
 
-    def _play_game(self, inputs: Mapping[str, float], draws: object) -> list[float]:
-        rule = self._rule
-        dictator = self._create_agent("dictator", inputs)
-        recipient = self._create_agent("recipient", inputs)
-        gift = dictator.donation
-        if not rule.agent_types[dictator.type].fixed_state:
-            gift = rule.functions["compute_gift"](dictator, draws, self._model)
+    def _compute_gift(self, dictator: SimpleNamespace, draws: object) -> float:
+        gift: float = dictator.donation
+        if not self._rule.agent_types[dictator.type].fixed_state:
+            gift = self._rule.functions["compute_gift"](dictator, draws, self._model)
         if not 0 <= gift <= 1:
             raise ValueError("The gift is outside 0 to 1.")
-        state = [getattr(recipient, name) for name in (*CORE_FIELDS, *rule.state_fields)]
-        if rule.agent_types[recipient.type].fixed_state:
+        return gift
+
+    def _update_agent(
+        self, entry_point: str, agent: SimpleNamespace, gift: float, draws: object
+    ) -> list[float]:
+        state = [getattr(agent, name) for name in (*CORE_FIELDS, *self._rule.state_fields)]
+        if self._rule.agent_types[agent.type].fixed_state:
             return state
-        result = rule.functions["update_recipient"](recipient, gift, draws, self._model)
-        return [*result, *state[len(result) :]]
+        result = self._rule.functions[entry_point](agent, gift, draws, self._model)
+        return _validate_state([*result, *state[len(result) :]])
+
+
+def _validate_state(state: list[float]) -> list[float]:
+    if not (0 <= state[0] <= 1 and 0 <= state[1] <= 1 and all(abs(x) <= 1e300 for x in state)):
+        raise ValueError("The state is outside its range.")
+    return list(map(float, state))

@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from altruism.arrays import Array
-from altruism.simulation.compiler.codegen import emit_block_function, load_constants
-from altruism.simulation.compiler.program import BlockFunction
+from altruism.errors import AltruismError
+from altruism.simulation.compiler.codegen import emit_block_function, emit_load_constants
+from altruism.simulation.compiler.evaluation import create_failure_error
+from altruism.simulation.compiler.program import STEP_INPUT, BlockFunction
 from altruism.simulation.kernel.population import (
     Population,
     Record,
@@ -23,18 +25,18 @@ from altruism.simulation.llvm.emitter import (
     Variable,
     broadcast,
     call_intrinsic,
-    current_builder,
     emit_if,
     emit_range,
     emit_return,
+    pack_bits,
     select,
     to_value,
 )
 from altruism.simulation.llvm.jit import allocate_aligned
+from altruism.simulation.llvm.vector_math import emit_find_lowest_bit
 
 INVALID_STATE_STATUS = 1
 _MAX_DISTINCT_DICTATORS = 32
-_LANE_COUNTS = (1, 8, 16, 32)  # those that a matching may use
 
 
 class GameBuffers[Buffer, Integer](NamedTuple):
@@ -57,6 +59,12 @@ def allocate_game_buffers(
     )
 
 
+def create_game_error(game: BlockFunction, buffers: GameBuffers[Array, int]) -> AltruismError:
+    """The error for a kernel that has returned INVALID_STATE_STATUS."""
+    inputs = zip((*game.inputs, STEP_INPUT), buffers.failure.tolist(), strict=True)
+    return create_failure_error(game, dict(inputs))
+
+
 class GameEmitter:
     """Emits the draws and the games of one rule, for one record layout."""
 
@@ -68,12 +76,7 @@ class GameEmitter:
         buffers: GameBuffers[Pointer, Value],
     ) -> None:
         self.game, self.layout, self.population, self.buffers = game, layout, population, buffers
-        self._constants = {
-            lane_count: load_constants(
-                current_builder.get(), game, buffers.constants.llvm, lane_count
-            )
-            for lane_count in _LANE_COUNTS
-        }
+        self._constants = emit_load_constants(game, buffers.constants)
 
     def emit_draws(self, emit_replicates: Callable[[], Iterator[Value]], game_count: Index) -> None:
         """Draw the random numbers of the next `game_count` games of each replicate."""
@@ -105,15 +108,15 @@ class GameEmitter:
             name: draws.load(draw_index, lane_count)
             for name, draws in self._get_draw_rows(replicate).items()
         }
-        outputs, is_invalid = self._emit_rule(inputs, step, lane_count)
+        inputs[STEP_INPUT] = broadcast(step.astype(np.float64), lane_count)
+        outputs, is_invalid = self._emit_rule(inputs, lane_count)
         with emit_if(call_intrinsic("vector.reduce.or", is_invalid), is_likely=False):
-            has_failed = (is_invalid & emit_active_mask()).astype(np.int32)
-            for lane in emit_range(0, lane_count):
-                with emit_if(has_failed.get_lane(lane) != 0):
-                    values = [*(inputs[name].get_lane(lane) for name in self.game.inputs), step]
-                    for index, value in enumerate(values):
-                        self.buffers.failure[index] = value.astype(np.float64)
-                    emit_return(INVALID_STATE_STATUS)
+            failed_lanes = pack_bits(is_invalid & emit_active_mask())
+            with emit_if(failed_lanes != 0):
+                lane = emit_find_lowest_bit(failed_lanes)
+                for index, name in enumerate((*self.game.inputs, STEP_INPUT)):
+                    self.buffers.failure[index] = inputs[name].get_lane(lane).astype(np.float64)
+                emit_return(INVALID_STATE_STATUS)
         return self.layout.emit_update(players[0], outputs)
 
     def emit_is_frozen(self, replicate: Value) -> Value:
@@ -139,7 +142,7 @@ class GameEmitter:
                     for player in (slot, dictators[index])
                 )
                 inputs = self._decode_players(recipient, dictator)
-                outputs, has_changed = self._emit_rule(inputs, to_value(0, np.int64), 1)
+                outputs, has_changed = self._emit_rule(inputs, 1)
                 for name, value in outputs.items():
                     has_changed |= value != inputs[f"recipient.{name}"]
                 can_change.value = has_changed.get_lane(0).astype(int)
@@ -172,18 +175,8 @@ class GameEmitter:
         }
 
     def _emit_rule(
-        self, inputs: dict[str, Value], step: Value, lane_count: int
+        self, inputs: dict[str, Value], lane_count: int
     ) -> tuple[dict[str, Value], Value]:
         """The recipient's new fields, and the lanes in which they are invalid."""
-        outputs, is_invalid = emit_block_function(
-            current_builder.get(),
-            self.game,
-            {name: inputs[name].llvm for name in self.game.inputs},
-            self._constants[lane_count],
-            step.llvm,
-        )
-        fields = zip(self.game.outputs, outputs, strict=True)
-        return (
-            {name: Value(output, self.layout.dtype) for name, output in fields},
-            Value(is_invalid, np.bool_),
-        )
+        results, is_invalid = emit_block_function(self.game, inputs, self._constants, lane_count)
+        return dict(zip(self.game.outputs, results, strict=True)), is_invalid

@@ -25,16 +25,6 @@ from altruism.simulation.kernel.rng import (
     emit_scale_words,
     emit_word_vectors,
 )
-from altruism.simulation.llvm.bit_masks import (
-    GROUP_SIZE,
-    MASK_BIT_COUNT,
-    emit_compress,
-    emit_count_bits,
-    emit_find_lowest_bit,
-    emit_find_ranked_bit,
-    emit_full_mask,
-    emit_keep_low_bits,
-)
 from altruism.simulation.llvm.emitter import (
     Pointer,
     Value,
@@ -50,6 +40,16 @@ from altruism.simulation.llvm.emitter import (
     to_value,
 )
 from altruism.simulation.llvm.jit import allocate_aligned, get_lane_count
+from altruism.simulation.llvm.vector_math import (
+    GROUP_SIZE,
+    MASK_BIT_COUNT,
+    emit_compress,
+    emit_count_bits,
+    emit_find_lowest_bit,
+    emit_find_ranked_bit,
+    emit_full_mask,
+    emit_keep_low_bits,
+)
 from altruism.simulation.networks import Adjacency
 
 # The flag of an unmatched agent. Its byte k is 2ᵏ, so a load gives a mask's bit k without a shift.

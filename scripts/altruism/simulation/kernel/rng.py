@@ -21,6 +21,7 @@ from altruism.simulation.llvm.emitter import (
     split_vector,
 )
 from altruism.simulation.llvm.jit import allocate_aligned, call_compiled, get_lane_count
+from altruism.simulation.llvm.vector_math import emit_polynomial
 
 BLOCK_SIZE = 32  # 32-bit words
 GENERATOR_COUNT = BLOCK_SIZE // 2
@@ -152,13 +153,6 @@ def emit_scale_word(word: Value, bound: Value) -> Value:
     return (word.astype(np.uint64) * bound.astype(np.uint64) >> 32).astype(np.int64)
 
 
-def _emit_polynomial(x: Value, coefficients: Sequence[float]) -> Value:
-    result = call_intrinsic("fma", x, coefficients[0], coefficients[1])
-    for coefficient in coefficients[2:]:
-        result = call_intrinsic("fma", result, x, coefficient)
-    return result
-
-
 def _emit_box_muller(radius_words: Value, angle_words: Value) -> tuple[Value, Value]:
     """Two vectors of standard normals, which reach ±6.66.
 
@@ -167,15 +161,15 @@ def _emit_box_muller(radius_words: Value, angle_words: Value) -> tuple[Value, Va
     bits = (radius_words | 1).astype(np.float32).view(np.int32) - (_SQRT_HALF_BITS + (32 << 23))
     fraction = ((bits & 0x7FFFFF) + _SQRT_HALF_BITS).view(np.float32) - 1
     exponent_term = (bits >> 23).astype(np.float32) * _MINUS_TWO_LOG_TWO
-    log_factor = _emit_polynomial(fraction, _LOG_COEFFICIENTS)
+    log_factor = emit_polynomial(fraction, _LOG_COEFFICIENTS)
     radius = call_intrinsic("sqrt", call_intrinsic("fma", log_factor, fraction, exponent_term))
     # The angle covers half a turn. Its lowest bit sets the radius's sign, for the other half.
     radius = (radius.view(np.uint32) ^ (angle_words << 31)).view(np.float32)
     angle = angle_words.view(np.int32).astype(np.float32) * 2.0**-31
     square = angle * angle
     return (
-        radius * angle * _emit_polynomial(square, _SINE_COEFFICIENTS),
-        radius * _emit_polynomial(square, _COSINE_COEFFICIENTS),
+        radius * angle * emit_polynomial(square, _SINE_COEFFICIENTS),
+        radius * emit_polynomial(square, _COSINE_COEFFICIENTS),
     )
 
 

@@ -78,6 +78,9 @@ class Value:
     def __rsub__(self, other: float) -> Value:
         return to_value(other, self.dtype) - self
 
+    def __neg__(self) -> Value:
+        return Value(current_builder.get().fneg(self.llvm), self.dtype)
+
     def __invert__(self) -> Value:
         return Value(current_builder.get().not_(self.llvm), self.dtype)
 
@@ -200,6 +203,17 @@ def call_intrinsic(name: str, *operands: Operand) -> Value:
     signature = ir.FunctionType(result_type, [value.llvm.type for value in values])
     function = builder.module.declare_intrinsic(f"llvm.{name}.{suffix}", (), signature)
     return Value(builder.call(function, [value.llvm for value in values]), dtype)
+
+
+def call_library(name: str, *operands: Value) -> Value:
+    """Call a function of the C library on scalar doubles."""
+    builder = current_builder.get()
+    if name not in builder.module.globals:
+        signature = ir.FunctionType(ir.DoubleType(), [ir.DoubleType()] * len(operands))
+        # LLVM would otherwise replace some calls with code that rounds differently.
+        ir.Function(builder.module, signature, name).attributes.add("nobuiltin")
+    result = builder.call(builder.module.globals[name], [value.llvm for value in operands])
+    return Value(result, np.float64)
 
 
 class Pointer:

@@ -4,11 +4,10 @@ import ast
 import difflib
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import FunctionType
-from typing import Literal
 
 from pydantic import PydanticUserError
 
@@ -47,23 +46,24 @@ class Rule:
     agent_types: dict[str, AgentType] = field(repr=False)  # in the order of the type indices
     functions: dict[str, FunctionType] = field(repr=False)  # the ENTRY_POINTS
     importer: RuleImporter = field(repr=False)
+    # For a rule file: rule.py, if that is unedited. A cell that traces as it does can be float32.
+    paper_rule: Rule | None = field(repr=False)
 
     def __reduce__(self) -> tuple[Callable[..., Rule], tuple[Path | None, str]]:
         return _reload_rule, (self.path, self.digest)
 
     @property
     def is_paper_rule(self) -> bool:
-        return self.path is None and self.digest == PAPER_RULE_DIGEST
+        return self.path is None and self.has_paper_code
+
+    @property
+    def has_paper_code(self) -> bool:
+        """Whether this is rule.py as it is distributed, or a rule file that changes nothing."""
+        return self.digest == PAPER_RULE_DIGEST
 
     def count_agent_types(self, parameters: Parameters) -> tuple[int, ...]:
         """The number of agents with each type index."""
         return schema.count_agent_types(self.agent_types, parameters)
-
-    def choose_dtype(self, parameters: Parameters) -> Literal["float32", "float64"]:
-        try:
-            return "float64" if self.functions["needs_float64"](parameters) else "float32"
-        except Exception as error:
-            raise AltruismError(self.importer.describe_exception(error)) from None
 
 
 def load_rule(path: str | os.PathLike[str] | None = None) -> Rule:
@@ -132,9 +132,15 @@ def _build_rule(path: Path | None) -> Rule:
     description = walker.describe_roots(functions | {"declarations": declarations}, own_classes)
     if path:
         _check_for_ignored_names(path, importer.trees[str(path)], overrides, defaults, walker)
+    for definitions in (namespace, *map(vars, own_classes)):
+        _check_for_uncalled_functions(importer, definitions, walker)
+    paper_rule = default if path and (default := load_rule()).is_paper_rule else None
+    # Cells that release 0.2 stored for another rule have the first digest, and float32 values.
+    if (digest := compute_digest(description)) != PAPER_RULE_DIGEST:
+        digest = compute_digest(digest, "float64", paper_rule is not None)
     return Rule(
         path=path,
-        digest=compute_digest(description),
+        digest=digest,
         sources=sources,
         parameter_class=parameter_class,
         random_draws=random_draws,
@@ -142,6 +148,7 @@ def _build_rule(path: Path | None) -> Rule:
         agent_types=agent_types,
         functions=functions,
         importer=importer,
+        paper_rule=paper_rule,
     )
 
 
@@ -168,11 +175,7 @@ def _check_for_ignored_names(
     walker: DependencyWalker,
 ) -> None:
     """Refuse a definition that looks like an override and would have no effect."""
-    read_names = {
-        node.id
-        for node in ast.walk(tree)
-        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
-    }
+    read_names = _list_read_names(tree)
     for name, value in overrides.items():
         if name in (*OVERRIDABLE_NAMES, *read_names) or name.startswith("__"):
             continue
@@ -187,3 +190,41 @@ def _check_for_ignored_names(
         matches = difflib.get_close_matches(name, OVERRIDABLE_NAMES, n=1, cutoff=0.8)
         if matches and matches[0] not in overrides:
             raise AltruismError(f"{path}: `{name}` is never used. Did you mean `{matches[0]}`?")
+
+
+def _check_for_uncalled_functions(
+    importer: RuleImporter, definitions: Mapping[str, object], walker: DependencyWalker
+) -> None:
+    """Refuse a function such as `update_proposer`, which its author takes for an entry point."""
+    for name, value in definitions.items():
+        source = importer.find_function_source(value)
+        if not source or walker.has_visited(value):
+            continue
+        arguments = [argument.arg for argument in source.tree.args.args if argument.arg != "self"]
+        if _resembles_entry_point(arguments) and not any(
+            name in _list_read_names(tree) for tree in importer.trees.values()
+        ):
+            entry_points = [name for name in ENTRY_POINTS if name != "needs_float64"]
+            message = (
+                f"`{name}` has the arguments of an entry point, but nothing calls it. Call it, "
+                f"delete it, or define it at the top level as one of {', '.join(entry_points)}."
+            )
+            raise AltruismError(source.get_location().format_message(message))
+
+
+def _resembles_entry_point(arguments: list[str]) -> bool:
+    """Whether the first and the last name, or the last two of four, are an entry point's."""
+    return any(
+        1 < len(arguments) == len(expected)
+        and arguments[-1] == expected[-1]
+        and (arguments[0] == expected[0] or arguments[2:] == ["draws", "model"])
+        for expected in ENTRY_POINTS.values()
+    )
+
+
+def _list_read_names(tree: ast.Module) -> set[str]:
+    return {
+        node.id
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
+    }

@@ -2,10 +2,12 @@
 
 import keyword
 from collections.abc import Mapping
+from inspect import getattr_static
 from typing import Annotated, Literal, cast, get_origin
 
 from pydantic import (
     AfterValidator,
+    BaseModel,
     ConfigDict,
     Field,
     TypeAdapter,
@@ -97,6 +99,11 @@ def build_parameter_class(declared: object, agent_types: dict[str, AgentType]) -
     _check_share_parameters(declared, agent_types)
     if declared is Parameters:
         return Parameters
+    # The simulation calls these, and an override would be in no cell key.
+    for name in sorted(vars(Parameters).keys() - vars(BaseModel).keys()):
+        is_overridden = getattr_static(declared, name) is not vars(Parameters)[name]
+        if is_overridden and not name.startswith(("__", "model_")):
+            raise AltruismError(f"Parameters overrides the built-in `{name}`. Use another name.")
 
     def check_shares(self: Parameters) -> Parameters:
         for _, phase in self.apply_events():
