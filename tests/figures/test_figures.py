@@ -270,6 +270,22 @@ def test_own_measure_may_be_negative_blank_or_constant(sweep, values):
     assert colour_bar.get_ylabel() == "Net gain"
 
 
+@pytest.mark.parametrize(
+    ("step", "margin", "expected"),
+    [(0.0004, 0.001, 0), (0.0004, 0.0001, 0.078), (0.01, 0.1, 0.078)],
+)
+def test_colours_do_not_magnify_small_differences_within_sampling_error(
+    sweep, step, margin, expected
+):
+    values = 0.078 + step * np.arange(6)
+    summary = sweep.summary.assign(
+        idle_share=values, idle_share_low=values - margin, idle_share_high=values + margin
+    )
+    chart = build_styled(build_measure_chart, replace(sweep, summary=summary), None, "idle_share")
+    assert chart.figure.axes[1].get_ylim()[0] == expected
+    assert ("no more than sampling error" in chart.caption) == (expected == 0)
+
+
 def test_one_numeric_axis_gives_a_line_in_its_interval():
     sweep = create_grid_sweep(free_rider_share=[0, 0.01, 0.02])
     (ax,) = build_styled(build_measure_chart, sweep, None, "mean_donation").figure.axes

@@ -154,3 +154,24 @@ def test_workflow_draws_the_tables_of_a_scheduled_network(study):
         ),
     ):
         assert_allclose(actual[column], expected[column], atol=1e-6)
+
+
+def test_cells_with_one_degree_or_one_colour_get_no_panel():
+    sweep = create_grid_sweep(network=["lattice"], noise=[0.0, 0.1])
+    degrees = pd.DataFrame({"cell": [0, 1, 1], "degree": [4, 3, 4], "mean_donation": 0.3})
+    degrees = degrees.assign(mean_donation_low=0.2, mean_donation_high=0.4)
+    nodes = pd.DataFrame({"cell": np.repeat([0, 1], 4), "agent": np.tile(range(4), 2)})
+    nodes = nodes.assign(degree=4, type="learner", donation=[0.3] * 7 + [0.4])
+
+    def build_charts(cells):
+        source = create_source(sweep, {"degrees.csv": degrees[degrees["cell"].isin(cells)]})
+        yield build_styled(build_degree_chart, sweep, source)
+        yield build_snapshot(sweep, nodes[nodes["cell"].isin(cells)], nodes[["cell"]][:0])
+
+    for chart in build_charts([0, 1]):
+        assert set(chart.data["cell"]) == {1}
+        assert "Showing 1 of 2 cells" in chart.caption
+    for chart in build_charts([0]):
+        assert chart.data.empty
+        assert "the same" in chart.caption
+        assert_legible(chart)

@@ -58,6 +58,15 @@ def is_grid(sweep: Sweep) -> bool:
     return len(sweep.axes) >= 2 and not sweep.is_sampled
 
 
+def is_constant(table: pd.DataFrame, column: str) -> bool:
+    """Whether several cells have no value, or differ only by sampling error and by under 10%."""
+    columns = table.reindex(columns=[column, f"{column}_low", f"{column}_high"]).astype(float)
+    values, low, high = (series for _, series in columns.items())
+    sampling_error = 2 * np.nan_to_num((high - low).median())
+    tolerance = min(sampling_error, 0.1 * values.abs().max())
+    return len(table) > 1 and not values.max() - values.min() > tolerance
+
+
 def compute_limits(values: Array, measure: Measure) -> tuple[float, float]:
     """A range that contains `values`. With an `upper_limit`, scenarios share it where possible."""
     finite = values[np.isfinite(values)]
@@ -126,6 +135,10 @@ def build_measure_chart(
     if column == "gini_bins" and ax is None:
         measures.append(get_measure("gini_bins_per_run"))
         caption += f" Beside it is the same coefficient per run.{_PER_RUN_EXPLANATION}"
+    elif measure.upper_limit is None and is_constant(summary, column) and summary[column].any():
+        # The range of the values would magnify sampling error to the whole scale.
+        measures = [measure._replace(upper_limit=max(1.5 * summary[column].max(), 0))]
+        caption += " The cells differ by no more than sampling error, so the scale starts at zero."
     panels = list_measure_panels(sweep)
     panel_count, max_columns = len(panels) * len(measures), 2 if len(measures) == 2 else 3
     if is_grid(sweep):

@@ -38,6 +38,7 @@ from altruism.tables.sweep import Sweep
 MAX_DRAWN_NODES = 6000  # in all panels together
 MAX_DRAWN_EDGES = 20_000  # in each panel
 _MIN_DONATION_RANGE = 0.05  # Keeps the colours from magnifying rounding errors.
+_MIN_VISIBLE_RANGE = 0.001  # A lattice with less variation would be a square of one colour.
 _MAX_LINEAR_DEGREE = 30
 # By whether any donation is (below, above) the colour scale.
 _COLOUR_BAR_ENDS = frozendict(
@@ -76,8 +77,14 @@ def _compute_colour_limits(nodes: pd.DataFrame) -> tuple[float, float]:
 def build_snapshot_chart(sweep: Sweep, source: TableSource) -> Chart:
     """A panel for each of a few cells, with the agents of its first replicate."""
     subject, nodes = "Donations on the network", source.read("snapshot_nodes.parquet")
+    networks = sweep.summary.set_index("cell")["network"]
+    reason = "No snapshot: every network has too many agents to draw."
+    if len(nodes):
+        reason = "No snapshot: in each cell, all agents on the lattice end with the same donation."
+        donations = nodes.groupby("cell")["donation"]
+        is_uniform = donations.transform("max") - donations.transform("min") < _MIN_VISIBLE_RANGE
+        nodes = nodes[~(is_uniform & (nodes["cell"].map(networks) == "lattice"))]
     if nodes.empty:
-        reason = "No snapshot: every network has too many agents to draw."
         return build_empty_chart(f"{format_name(sweep.name)}: {subject}", reason)
     max_count = np.clip(MAX_DRAWN_NODES // nodes["cell"].value_counts().max(), 1, MAX_CELL_PANELS)
     titles = select_cells(sweep, nodes["cell"], max_count)
@@ -88,7 +95,6 @@ def build_snapshot_chart(sweep: Sweep, source: TableSource) -> Chart:
     colours = ScalarMappable(Normalize(low, high), get_colour_map())
     other_types = sorted(set(nodes["type"]) - {LEARNER_TYPE})
     markers = dict(zip(other_types, itertools.cycle(_TYPE_MARKERS)))
-    networks = sweep.summary.set_index("cell")["network"]
     tables = []
     for ax, (cell, panel_title) in zip(axes, titles.items(), strict=True):
         agents = nodes[nodes["cell"] == cell].sort_values("agent")
@@ -177,10 +183,11 @@ def _draw_graph(
 
 
 def build_degree_chart(sweep: Sweep, source: TableSource) -> Chart:
-    """A panel for each of a few cells."""
+    """A panel for each of a few cells whose learners differ in degree."""
     subject, degrees = "Donation by degree", source.read("degrees.csv")
+    degrees = degrees[degrees.duplicated("cell", keep=False)]
     if degrees.empty:
-        reason = "No cell has learners on a network."
+        reason = "No comparison of degrees: in each cell, all learners have the same degree."
         return build_empty_chart(f"{format_name(sweep.name)}: {subject}", reason)
     titles = select_cells(sweep, degrees["cell"])
     data = degrees[degrees["cell"].isin(titles)]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 import matplotlib
 from matplotlib.axes import Axes
+from matplotlib.collections import QuadMesh
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
@@ -16,10 +17,12 @@ from altruism.figures.facets import (
     list_row_indices,
 )
 from altruism.figures.histograms import build_histogram_chart
+from altruism.figures.labels import list_settings
 from altruism.figures.measure_charts import build_measure_chart, list_measure_panels
 from altruism.figures.style import add_symbol_font, use_plain_text
 from altruism.figures.sweep_charts import TableSource
 from altruism.figures.trajectory_charts import build_trajectory_chart
+from altruism.figures.user_axes import add_layer, list_data_artists
 from altruism.tables.sweep import Selection, Sweep, list_values
 
 MAX_PANELS_PER_AXIS = 25
@@ -37,12 +40,15 @@ def plot_histograms(
     Args:
         sweep: From `run_sweep` or `load_sweep`.
         panels: The number of panels along each axis, or the values to show for each parameter.
-        ax: The axes to draw on. This needs a single cell: see `Sweep.select`.
+        ax: The axes to draw on, beside any earlier sweep. This needs a single cell: see
+            `Sweep.select`.
         title: Whether a new figure gets a title.
     """
     selection = _validate_panels(sweep, panels, ax)
     source = TableSource({"histograms.parquet": sweep.histograms})
-    return _plot_chart(lambda: build_histogram_chart(sweep, source, selection, ax), ax, title)
+    return _plot_chart(
+        lambda: build_histogram_chart(sweep, source, selection, ax), ax, title, sweep
+    )
 
 
 def plot_trajectories(
@@ -58,7 +64,9 @@ def plot_trajectories(
     """
     selection = _validate_panels(sweep, panels, ax)
     source = TableSource({"trajectories.parquet": sweep.trajectories})
-    return _plot_chart(lambda: build_trajectory_chart(sweep, source, selection, ax), ax, title)
+    return _plot_chart(
+        lambda: build_trajectory_chart(sweep, source, selection, ax), ax, title, sweep
+    )
 
 
 def plot_heatmap(
@@ -78,7 +86,9 @@ def plot_heatmap(
         names = [n for n in numeric.loc[:, "replicates":] if not n.endswith(("_low", "_high"))]
         raise AltruismError(f"Unknown measure {measure!r}. Use one of: {', '.join(names[1:])}.")
     _check_panel_count(sweep, len(list_measure_panels(sweep)), ax)
-    return _plot_chart(lambda: build_measure_chart(sweep, TableSource({}), measure, ax), ax, title)
+    return _plot_chart(
+        lambda: build_measure_chart(sweep, TableSource({}), measure, ax), ax, title, sweep
+    )
 
 
 def _check_sweep(sweep: object) -> None:
@@ -117,14 +127,20 @@ def _validate_panels(
     return selection
 
 
-def _plot_chart(build_chart: Callable[[], Chart], ax: Axes | None, title: bool) -> Figure:
+def _plot_chart(
+    build_chart: Callable[[], Chart], ax: Axes | None, title: bool, sweep: Sweep | None = None
+) -> Figure:
     """Build a chart whose own text is literal, while text that the caller sets may be mathtext."""
     previous_texts = {text: text.get_text() for text in ax.findobj(Text)} if ax else {}
+    previous_artists = set(list_data_artists(ax) if ax else ())
     parse_math = matplotlib.rcParams["text.parse_math"]
     with use_plain_text():
         chart = build_chart()
         if ax is None:
             lay_out_figure(chart.figure, chart.title if title else "")
+        elif sweep and not ax.findobj(QuadMesh):  # A heat map has no legend and no overlay.
+            artists = [artist for artist in list_data_artists(ax) if artist not in previous_artists]
+            add_layer(ax, [*chart.title.split(": "), *list_settings(sweep.summary)], artists)
     for text in (ax or chart.figure).findobj(Text):
         if text.get_text() != previous_texts.get(text):
             text.set_parse_math(parse_math and "$" not in text.get_text())
