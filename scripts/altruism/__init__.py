@@ -23,7 +23,7 @@ lazy from altruism.api.sweeps import load_sweep, run_sweep
 lazy from altruism.figures.plots import plot_heatmap, plot_histograms, plot_trajectories
 lazy from altruism.parameters import Parameters
 lazy from altruism.statistics.measures import assign_bins
-lazy from altruism.study.final_state import FinalState
+lazy from altruism.tables.final_state import FinalState
 lazy from altruism.tables.sweep import Sweep
 
 __all__ = [

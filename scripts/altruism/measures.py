@@ -12,7 +12,6 @@ from altruism.statistics.measures import COLLAPSED, compute_gini, compute_histog
 lazy from altruism.statistics import drift, intervals
 
 TRAJECTORY_MEASURES = ("mean_donation", "mean_aspiration", "spread")  # along each trajectory
-NETWORK_MEASURES = ("edge_correlation", "idle_share")  # of each replicate on a network
 RUN_COLUMNS = ("replicate", "steps", "converged")  # before the measures in replicates.parquet
 
 
@@ -52,7 +51,7 @@ class Measure(NamedTuple):
     estimate: Callable[[Records, Array], dict[str, float]] | None = None
     bounds: tuple[float, float] = (-math.inf, math.inf)
     applies: Callable[[Parameters], bool] | None = None
-    is_informative: Callable[[CellModel], bool] = lambda _: True
+    is_informative: Callable[[CellModel], bool] | None = None
     is_pooled: bool = True
     is_primary: bool = False
     upper_limit: float | None = None

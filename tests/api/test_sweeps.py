@@ -83,7 +83,7 @@ def test_workflow_and_run_sweep_share_cells_tables_and_measures(tmp_path):
         expected = altruism.load_sweep(study.results, name)
         assert_same_tables(run_scenario(name, tmp_path, results=study.results), expected)
         assert_same_tables(actual := run_scenario(name, tmp_path), expected)
-        assert actual.axis_names == expected.axis_names
+        assert (actual.design, actual.axes) == (expected.design, expected.axes)
     pd.testing.assert_frame_equal(actual.sensitivity, expected.sensitivity)
     assert "top_donation" in set(actual.sensitivity["measure"])
     assert study.list_cell_files() == cell_files

@@ -106,11 +106,7 @@ def test_caller_can_add_mathtext_to_a_figure(sweep):
 def test_axes_are_inferred_from_released_tables(tmp_path):
     with tarfile.open(ROOT / "tests/data/released_study.tar.gz") as archive:
         archive.extractall(tmp_path, filter="data")
-    directory = tmp_path / "results/scenarios/noisy"
-    tables = (
-        directory / f"{name}.parquet" for name in ("replicates", "histograms", "trajectories")
-    )
-    sweep = read_sweep("noisy", directory / "summary.csv", *tables)
+    sweep = read_sweep(tmp_path / "results/scenarios/noisy")
     assert [(axis.name, axis.values) for axis in sweep.axes] == [
         ("learning_rate", (0.2, 0.6)),
         ("habituation", (0.5, 1)),

@@ -105,7 +105,7 @@ def test_shared_sections_apply_only_where_the_rule_declares_the_parameter(direct
     )
     a, b, c = study.scenarios.values()
     assert list_values(a, "shift") == [0, 0.1]
-    assert (list_values(b, "memory_decay"), b.plot_spec.axes) == ([0.5], [])
+    assert (list_values(b, "memory_decay"), b.design.axes) == ([0.5], ())
     assert c.cells[0].parameters == altruism.Parameters(**SHORT_RUN)
 
 
@@ -161,7 +161,7 @@ def test_rule_file_is_an_axis_and_every_cell_has_the_same_columns(directory):
     scenario, results = study.scenarios["a"], directory / "results"
     run_scenario(scenario, results)
     summary = read_csv(results / "scenarios/a/summary.csv")
-    assert scenario.cell_of_point == [0, 0, 1, 1, 2, 3]
+    assert scenario.design.cell_of_point == (0, 0, 1, 1, 2, 3)
     assert summary["rule_file"].tolist() == ["", "memory.py", "shift.py", "shift.py"]
     assert summary["shift"].fillna(-1).tolist() == [-1, -1, 0, 0.1]
     assert summary[["learners", "reciprocator_count"]].iloc[1].tolist() == [14, 2]

@@ -64,7 +64,7 @@ def test_a_scenario_beats_the_grid_which_beats_the_model(read_settings):
         [0.3, 0.3],
     ]
     assert list_values(study, "habituation") == [0.9, 0.9]
-    assert study.scenarios["no"].plot_spec.axes == []
+    assert study.scenarios["no"].design.axes == ()
 
 
 def test_the_config_in_the_report_reads_back_the_same(read_settings):

@@ -63,5 +63,5 @@ def run_scenario(scenario, results):
     directory.mkdir(parents=True, exist_ok=True)
     paths = {name: directory / f"{name}.parquet" for name in PARQUET_TABLES}
     paths |= {name: directory / f"{name}.csv" for name in (*CSV_TABLES, "cells")}
-    aggregate_scenario(scenario, index, paths)
+    aggregate_scenario(scenario, index, paths | {"design": directory / "design.json"})
     return index, new_files

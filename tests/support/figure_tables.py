@@ -7,7 +7,7 @@ import pandas as pd
 
 from altruism.figures.sweep_charts import TableSource
 from altruism.parameters import CORE_PARAMETER_NAMES, DEFAULTS
-from altruism.tables.sweep import create_sweep
+from altruism.tables.sweep import create_sweep, recover_design
 
 STEPS = [0, 1, 10, 100, 1000, 11_000]
 TENTHS = [index / 10 for index in range(11)]
@@ -40,7 +40,13 @@ def create_sweep_of_points(points, name="large_noise"):
     histograms = cells.merge(bins, how="cross")
     for column in ("donation_frequency", "aspiration_frequency"):
         histograms[column] = rng.dirichlet(np.ones(10), len(cells)).ravel()
-    return create_sweep(name, summary, cells, histograms, create_trajectories(cells, rng))
+    return create_sweep(
+        recover_design(name, summary),
+        summary,
+        replicates=cells,
+        histograms=histograms,
+        trajectories=create_trajectories(cells, rng),
+    )
 
 
 def create_grid_sweep(**axes):

@@ -91,7 +91,7 @@ def test_a_pooled_measure_is_blank_if_a_replicate_is_undefined(tmp_path):
         UserMeasure("rate", lambda state: state.parameters.learning_rate),
         UserMeasure("partial", lambda state: 1 if state.replicate else math.nan),
     )
-    scenario = replace(build_scenario("noisy", {}), measures=measures)
+    scenario = replace(build_scenario("noisy", {}), user_measures=measures)
     headline = read_csv(write_tables(tmp_path, scenario)["headline"]).iloc[0]
     assert headline["rate"] == pytest.approx(0.3)
     assert math.isnan(headline["partial"])

@@ -7,6 +7,7 @@ from altruism.config.validation import raise_config_error
 
 lazy from altruism.figures.sweep_charts import draw_scenario_figures
 
+LABEL = pipeline.study.settings.label
 SCENARIO_RESULTS = {name: [] for name in SCENARIOS}  # filled by `add_scenario_results`
 
 
@@ -38,14 +39,14 @@ def list_scenario_figure_files(name):
 
 def track_scenario_figure(step, *settings):
     return pipeline.track_changes(
-        step, "figures", pipeline.get_scenario, pipeline.get_plot_spec, FIGURE_SETTINGS, *settings
+        step, "figures", pipeline.get_scenario, LABEL, FIGURE_SETTINGS, *settings
     )
 
 
 def draw_figures(builders, wildcards, inputs, outputs):
     """`builders` and `outputs` map each figure's name to its function and to its files."""
-    spec, paths = pipeline.get_plot_spec(wildcards), [Path(path) for path in inputs]
-    draw_on_worker(draw_scenario_figures, builders, spec, FIGURE_SETTINGS, paths, outputs)
+    design, paths = pipeline.get_scenario(wildcards).design, [Path(path) for path in inputs]
+    draw_on_worker(draw_scenario_figures, builders, design, LABEL, FIGURE_SETTINGS, paths, outputs)
 
 
 def select_scenarios(applies):
@@ -61,7 +62,3 @@ def add_scenario_results(scenarios, *producers, **wildcards):
     patterns = [path for producer in producers for path in producer.output]
     for name in scenarios:
         SCENARIO_RESULTS[name] += expand(patterns, scenario=name, **wildcards)
-
-
-def list_scenario_results(name, scenario):
-    return SCENARIO_RESULTS[name]

@@ -12,13 +12,15 @@ lazy from altruism.figures.pooled import draw_pooled
 lazy from altruism.figures.trajectory_charts import build_trajectory_chart
 
 # Every scenario has a figure of each shared measure. `draw_measure` draws any other on request.
-SHARED_MEASURES = [m.column for m in MEASURES if m.is_primary and not m.applies]
+SHARED_MEASURES = [
+    m.column for m in MEASURES if m.is_primary and not (m.applies or m.is_informative)
+]
 OTHER_MEASURES = [m.column for m in MEASURES if m.column not in SHARED_MEASURES]
 OTHER_MEASURES += pipeline.study.settings.measures
 
 
 def list_primary_measures(scenario):
-    return [measure.column for measure in scenario.all_measures if measure.is_primary]
+    return [measure.column for measure in scenario.primary_measures]
 
 
 rule draw_histograms:
@@ -27,7 +29,7 @@ rule draw_histograms:
         summary=rules.aggregate_scenario.output.summary,
         histograms=rules.aggregate_scenario.output.histograms,
         trajectories=rules.aggregate_scenario.output.trajectories,
-        fingerprints=track_scenario_figure("draw_histograms"),
+        fingerprints=track_scenario_figure("draw_histograms", pipeline.study.panels),
     output:
         histograms=list_scenario_figure_files("histograms"),
         histograms_all=list_scenario_figure_files("histograms_all"),
@@ -37,7 +39,7 @@ rule draw_histograms:
     localrule: True
     run:
         with pipeline.run_step(input, log):
-            panels = pipeline.get_plot_spec(wildcards).panels
+            panels = pipeline.study.panels
             builders = {
                 "histograms": partial(build_histogram_chart, panels=panels),
                 "histograms_all": partial(build_complete_histogram_chart, panels=panels),
@@ -122,7 +124,7 @@ rule draw_pooled:
             "draw_pooled",
             "figures",
             pipeline.study.scenarios,
-            pipeline.study.settings.label,
+            LABEL,
             FIGURE_SETTINGS,
         ),
     output:
@@ -132,6 +134,5 @@ rule draw_pooled:
     localrule: True
     run:
         with pipeline.run_step(input, log):
-            label = pipeline.study.settings.label
             paths = get_paths(output)["pooled"]
-            draw_on_worker(draw_pooled, label, FIGURE_SETTINGS, get_paths(input), paths)
+            draw_on_worker(draw_pooled, LABEL, FIGURE_SETTINGS, get_paths(input), paths)

@@ -35,9 +35,7 @@ RESULT_FILES = {
         *(rules.draw_pooled.output if SCENARIOS else []),
         *(rules.rank_fits.output if FITS else []),
     ],
-    "scenario_paths": [
-        path for item in pipeline.study.scenarios.items() for path in list_scenario_results(*item)
-    ],
+    "scenario_paths": [path for paths in SCENARIO_RESULTS.values() for path in paths],
     "dataset_paths": expand(rules.describe_dataset.output, dataset=DATASETS),
     "comparison_paths": expand(
         [*rules.compare_with_dataset.output, *rules.draw_comparison.output],

@@ -13,7 +13,7 @@ lazy from altruism.tables.extension_tables import (
 lazy from altruism.tables.sensitivity import analyze_sensitivity
 
 # Sobol indices
-SENSITIVITY_SCENARIOS = select_scenarios(lambda scenario: scenario.plot_spec.sensitivity)
+SENSITIVITY_SCENARIOS = select_scenarios(lambda scenario: scenario.design.method == "sensitivity")
 
 
 rule analyze_sensitivity:

@@ -16,6 +16,7 @@ rule aggregate_scenario:
         trajectories="results/scenarios/{scenario}/trajectories.parquet",
         headline="results/scenarios/{scenario}/headline.csv",
         pooled="results/scenarios/{scenario}/pooled.csv",
+        design="results/scenarios/{scenario}/design.json",
         cells="results/scenarios/{scenario}/cells.csv",
     log:
         "results/logs/aggregate_scenario/{scenario}.log",

@@ -36,7 +36,7 @@ from altruism.study.input_files import InputFiles
 lazy from altruism.execution.thread_pool import simulate_partitions
 lazy from altruism.store.cell_files import build_header, read_header
 lazy from altruism.store.tables import read_parquet
-lazy from altruism.study import agents
+lazy from altruism.tables import agent_rows
 lazy from altruism.tables.stored_cells import ScenarioListing, iter_records
 
 _STATES = ("donations", "aspirations")
@@ -143,7 +143,7 @@ def simulate_agents(
     header, node_names = build_header(partition), _get_node_names(partition)
     row_count = partition.cell.parameters.agents
     row_groups = _simulate_row_groups(partition, call, returned_rows=row_count)
-    tables = [agents.build_agent_table(header, records, node_names) for records in row_groups]
+    tables = [agent_rows.build_agent_table(header, records, node_names) for records in row_groups]
     return pd.concat(tables, ignore_index=True)
 
 
@@ -167,7 +167,7 @@ def simulate_histories(
         )
     header, node_names = build_header(partition), _get_node_names(partition)
     row_groups = _simulate_row_groups(partition, call, returned_rows=row_count)
-    tables = [agents.build_history_table(header, records, node_names) for records in row_groups]
+    tables = [agent_rows.build_history_table(header, records, node_names) for records in row_groups]
     return pd.concat(tables, ignore_index=True)
 
 
@@ -186,7 +186,7 @@ def build_graph(
         parameters, replicate=replicate, seed=seed, datasets=datasets
     )
     edges = build_edges(partition.cell.model, call.seed, call.replicate)
-    return agents.build_edge_table(edges, _get_node_names(partition))
+    return agent_rows.build_edge_table(edges, _get_node_names(partition))
 
 
 def load(results: str | os.PathLike[str], scenario: str) -> pd.DataFrame:
@@ -217,7 +217,7 @@ def load_agents(
         edge_list = listing.read_edge_list(header)
         for records in iter_records([(path, replicates)], "tracked_", "trajectory_"):
             names = edge_list.node_names if edge_list else ()
-            tables.append(agents.build_agent_table(header, records, names))
+            tables.append(agent_rows.build_agent_table(header, records, names))
             tables[-1].insert(0, "cell", index)
     return pd.concat(tables, ignore_index=True)
 
@@ -230,5 +230,5 @@ def load_graph(
     _, path, replicates = next(listing.iter_files(cell, replicate))
     header, (records,) = read_header(path), iter_records([(path, replicates)])
     edge_list = listing.read_edge_list(header)
-    edges = agents.rebuild_edges(header, records, edge_list)
-    return agents.build_edge_table(edges, edge_list.node_names if edge_list else ())
+    edges = agent_rows.rebuild_edges(header, records, edge_list)
+    return agent_rows.build_edge_table(edges, edge_list.node_names if edge_list else ())

@@ -4,10 +4,11 @@ import io
 import itertools
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import SupportsFloat
 
 import pyarrow as pa
 
@@ -25,17 +26,23 @@ from altruism.store.index import StoreIndex
 from altruism.store.tables import read_csv, read_parquet
 from altruism.study.definition import build_study
 from altruism.study.scenarios import Scenario
-from altruism.study.user_measures import MeasureFunction, UserMeasure, check_measure_names
-from altruism.tables.stored_cells import ScenarioListing
-from altruism.tables.sweep import Sweep, create_sweep
+from altruism.study.user_measures import UserMeasure, check_measure_names
+from altruism.tables.stored_cells import (
+    CellFiles,
+    ScenarioListing,
+    iter_records,
+    write_cell_listing,
+)
+from altruism.tables.sweep import SWEEP_TABLES, Sweep, create_sweep, read_sweep
 lazy from altruism.execution.thread_pool import simulate_into_store, simulate_partitions
 lazy from altruism.tables import aggregation
+lazy from altruism.tables.final_state import FinalState
 lazy from altruism.tables.sensitivity import build_sensitivity_table
 
+type MeasureFunction = Callable[[FinalState], SupportsFloat]
 type PathArgument = str | os.PathLike[str]
 
 MAX_RETURNED_ROWS = 50_000_000  # about 10 GB
-_SWEEP_TABLES = ("replicates", "histograms", "trajectories")
 
 
 class _Options(Section):
@@ -116,7 +123,7 @@ def run_sweep(
             thread_count,
             lambda file_name: bar.update(len(missing[file_name].replicates)),
         )
-    stored_cells = map(aggregation.read_cell, files_by_cell)
+    stored_cells = (iter_records(files, "tracked_") for files in files_by_cell)
     return _build_sweep(scenario, stored_cells, "Aggregating", options.progress)
 
 
@@ -138,11 +145,11 @@ def _build_scenario(
         key_prefix = re.compile(rf"\Ascenarios\.{re.escape(name)}(\.|: )")
         raise ConfigError(key_prefix.sub("", problem) for problem in error.problems) from None
     scenario = study.scenarios[name]
-    loaded = {measure.name: measure for measure in scenario.measures}
+    loaded = {measure.name: measure for measure in scenario.user_measures}
     user_measures = tuple(loaded.get(key) or UserMeasure(key, functions[key]) for key in measures)
     if errors := list(check_measure_names(measures, scenario.cells)):
         raise_config_error(errors)
-    return replace(scenario, measures=user_measures), study.settings.replicates_per_job
+    return replace(scenario, user_measures=user_measures), study.settings.replicates_per_job
 
 
 def _check_row_count(scenario: Scenario) -> None:
@@ -166,7 +173,7 @@ def _resolve_results_directory(results: PathArgument) -> Path:
     return directory
 
 
-def _register_cells(name: str, files_by_cell: Sequence[aggregation.CellFiles], store: Path) -> None:
+def _register_cells(name: str, files_by_cell: Sequence[CellFiles], store: Path) -> None:
     """Write a cells.csv, so that `prune` keeps these cells, even if the sweep is interrupted.
 
     Each set of cells has its own file, so a later sweep of the same name unprotects none.
@@ -175,7 +182,7 @@ def _register_cells(name: str, files_by_cell: Sequence[aggregation.CellFiles], s
     path = store.parent / "sweeps" / name / digest / "cells.csv"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        aggregation.write_cell_listing(files_by_cell, store, path)
+        write_cell_listing(files_by_cell, store, path)
     except OSError as error:
         raise AltruismError(
             f"Cannot write {path}: {error.strerror}. Check free disk space and write permission."
@@ -201,11 +208,10 @@ def _build_sweep(
         aggregation.aggregate_cells(scenario, map(count_runs, records_by_cell), buffers | streams)
     buffers["summary"].seek(0)
     summary = read_csv(buffers["summary"])
-    tables = {name: read_parquet(streams[name].getvalue()) for name in _SWEEP_TABLES}
-    sweep = create_sweep(scenario.name, summary, **tables, axes=scenario.plot_spec.axes)
-    if scenario.plot_spec.sensitivity:
-        return replace(sweep, sensitivity=build_sensitivity_table(scenario, summary))
-    return sweep
+    tables = {name: read_parquet(streams[name].getvalue()) for name in SWEEP_TABLES}
+    if scenario.design.method == "sensitivity":
+        tables["sensitivity"] = build_sensitivity_table(scenario, summary)
+    return create_sweep(scenario.design, summary, **tables)
 
 
 def load_sweep(results: PathArgument, scenario: str) -> Sweep:
@@ -217,13 +223,9 @@ def load_sweep(results: PathArgument, scenario: str) -> Sweep:
     """
     directory = ScenarioListing(_resolve_results_directory(results), scenario).directory
     try:
-        tables = {name: read_parquet(directory / f"{name}.parquet") for name in _SWEEP_TABLES}
-        sweep = create_sweep(scenario, read_csv(directory / "summary.csv"), **tables)
-        if (indices_path := directory / "sensitivity.csv").exists():
-            return replace(sweep, sensitivity=read_csv(indices_path))
+        return read_sweep(directory)
     except (OSError, ValueError, KeyError) as error:
         raise AltruismError(
             f"A table in {directory} is missing or damaged ({error}). Delete that directory and "
             "run snakemake again, which rebuilds it from the cells."
         ) from None
-    return sweep

@@ -1,12 +1,15 @@
-"""From a grid or a sampled design to its points."""
+"""A scenario's design, and the points of a grid or a sample."""
 
 import itertools
+import json
 import math
 import warnings
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from pydantic import TypeAdapter
 lazy from SALib.sample import sobol
 lazy from scipy.stats import qmc
 
@@ -20,21 +23,54 @@ Varied = dict[str, Any]  # for each parameter, a list of values or a range
 
 
 class Axis(NamedTuple):
-    """A parameter that varies. A sampled one lists no values."""
+    """A parameter that varies. A sampled one lists no values, and has `bounds` if it is a range."""
 
     name: str
     values: tuple[ParameterValue, ...]
     log: bool
+    bounds: tuple[float, float] | None = None
 
 
-class Design(NamedTuple):
-    """What a scenario varies, before it is expanded."""
+@dataclass(frozen=True)
+class ScenarioDesign:
+    """How a scenario's cells were chosen. It is stored beside the tables, as design.json.
+
+    Attributes:
+        method: `sample` stands for an unknown method, in tables from before version 0.3.
+        point_count: The `points` of a sampled design.
+        cell_of_point: Several points can give one cell. A grid's run in row-major order of `axes`.
+    """
+
+    name: str
+    method: Literal["grid", "sobol", "latin_hypercube", "sensitivity", "sample"]
+    axes: tuple[Axis, ...]
+    point_count: int | None = None
+    cell_of_point: tuple[int, ...] = ()
+
+    @property
+    def axis_names(self) -> list[str]:
+        return [axis.name for axis in self.axes]
+
+    @property
+    def is_sampled(self) -> bool:
+        return self.method != "grid"
+
+    def to_json(self) -> str:
+        return json.dumps(vars(self) | {"axes": [axis._asdict() for axis in self.axes]}) + "\n"
+
+    @classmethod
+    def from_json(cls, text: bytes) -> ScenarioDesign:
+        return TypeAdapter(cls).validate_json(text)
+
+
+class ParameterSpace(NamedTuple):
+    """What a scenario varies, before it is expanded into points."""
 
     varied: Varied
     sampling: SampleSettings | SensitivitySettings | None
 
     @classmethod
-    def from_settings(cls, scenario: ScenarioSettings, settings: Settings) -> Design:
+    def from_settings(cls, scenario: ScenarioSettings, settings: Settings) -> ParameterSpace:
         if sampling := scenario.sample or scenario.sensitivity:
             return cls(sampling.ranges.get_specified_values(), sampling)
         grid = scenario.grid or settings.grid
@@ -53,14 +89,17 @@ class Design(NamedTuple):
             v.size if isinstance(v, SteppedInterval) else len(v) for v in self.varied.values()
         )
 
-    def list_axes(self) -> list[Axis]:
-        axes = []
+    def list_axes(self) -> Iterator[Axis]:
         for name, spec in self.varied.items():
             values = () if self.sampling else list_axis_values(spec)
-            log = spec.scale == "log" if isinstance(spec, Interval) else is_logarithmic(values)
-            if len(values) != 1:
-                axes.append(Axis(name, values, log))
-        return axes
+            if len(values) == 1:
+                continue
+            if isinstance(spec, Interval):
+                yield Axis(
+                    name, values, spec.scale == "log", None if values else (spec.low, spec.high)
+                )
+            else:
+                yield Axis(name, values, is_logarithmic(values))
 
     def list_points(self, seed: int) -> list[Point]:
         if self.sampling:

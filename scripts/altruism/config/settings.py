@@ -1,6 +1,6 @@
 """Every key of the config, with its default, its bounds and its meaning."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     BeforeValidator,
@@ -42,6 +42,7 @@ class SampleSettings(Section):
 class SensitivitySettings(Section):
     """Saltelli's design, for Sobol indices."""
 
+    method: ClassVar[Literal["sensitivity"]] = "sensitivity"
     points: Count = Field(description="Base points, a power of two; each costs ranges + 2 cells")
     ranges: FilledRanges = Field(description="A range for each parameter that varies")
 

@@ -12,7 +12,7 @@ from altruism.arrays import Array
 from altruism.config.designs import Axis
 from altruism.figures.labels import format_cell, format_setting
 from altruism.parameters import ParameterValue
-from altruism.tables.examples import select_example_cells
+from altruism.tables.headlines import select_example_cells
 from altruism.tables.sweep import Sweep, find_ignoring_rows, match_values
 
 MAX_FACETS = 36

@@ -21,8 +21,7 @@ from altruism.figures.labels import format_name, list_settings
 from altruism.figures.output import save_chart
 from altruism.figures.style import get_small_font_size
 from altruism.store.tables import read_csv
-from altruism.tables.headlines import is_interior, list_treatment_columns
-from altruism.tables.sweep import match_values
+from altruism.tables.headlines import select_headline_cells
 
 MAX_POOLED_PANELS = 36
 _MAX_TITLE_LENGTH = 45  # characters, apart from the noise and what differs within a scenario
@@ -45,14 +44,10 @@ def list_pooled_distributions(
     """The pools of one scenario, from its summary.csv, headline.csv and pooled.csv."""
     distributions = []
     for headline in headlines[headlines["cells"] > 0].to_dict("records"):
-        cells = summary
-        for name in list_treatment_columns(headlines):
-            cells = cells[match_values(cells[name], headline[name])]
-        interior = cells[is_interior(cells["learning_rate"], cells["habituation"])]
         distributions.append(
             PooledDistribution(
                 headline["scenario"],
-                cells if interior.empty else interior,
+                select_headline_cells(summary, headlines, headline["pool"]),
                 histograms[histograms["pool"] == headline["pool"]],
                 headline["mean_donation"],
                 headline["gini_bins"],

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import pandas as pd
 from matplotlib.figure import Figure
 
+from altruism.config.designs import ScenarioDesign
 from altruism.config.figures import FigureSettings
 from altruism.figures.chart import Chart
 from altruism.figures.labels import describe_sweep, format_name
 from altruism.figures.output import save_chart
 from altruism.store.tables import read_csv, read_parquet
-from altruism.study.scenarios import ScenarioPlotSpec
-from altruism.tables.sweep import Sweep, read_sweep
+from altruism.tables.sweep import Sweep, create_sweep
 
 
 class TableSource(NamedTuple):
@@ -54,16 +54,17 @@ def create_sweep_chart(
 
 def draw_scenario_figures(
     builders: Mapping[str, ChartBuilder],
-    spec: ScenarioPlotSpec,
+    design: ScenarioDesign,
+    label: str,
     settings: FigureSettings,
     input_paths: Iterable[Path],
     outputs: Mapping[str, Sequence[Path]],
 ) -> None:
     """Write the files in `outputs` for each builder. One that returns None repeats the first."""
     paths = {path.name: path for path in input_paths}
-    sweep = read_sweep(spec.name, paths["summary.csv"], axes=spec.axes)
+    sweep = create_sweep(design, read_csv(paths["summary.csv"]))
     for stem, build_chart in builders.items():
         build = partial(build_chart, sweep, TableSource(paths))
-        if not save_chart(build, outputs[stem], settings, spec.label):
+        if not save_chart(build, outputs[stem], settings, label):
             for source, copy in zip(outputs[next(iter(builders))], outputs[stem], strict=True):
                 shutil.copyfile(source, copy)

@@ -34,7 +34,7 @@ from altruism.store.files import iter_derived_files, reset_future_dates
 from altruism.study.datasets import Dataset
 from altruism.study.definition import Study
 from altruism.study.fits import Fit
-from altruism.study.scenarios import Scenario, ScenarioPlotSpec
+from altruism.study.scenarios import Scenario
 lazy from altruism.report.run_summary import format_run_summary
 
 InputFunction = Callable[[Wildcards], list[Path]]
@@ -73,9 +73,6 @@ class Pipeline:
 
     def get_scenario(self, wildcards: Wildcards) -> Scenario:
         return self.study.get_scenario(wildcards.scenario)
-
-    def get_plot_spec(self, wildcards: Wildcards) -> ScenarioPlotSpec:
-        return self.get_scenario(wildcards).plot_spec
 
     def get_dataset(self, wildcards: Wildcards) -> Dataset:
         return self.study.get_dataset(wildcards.dataset)

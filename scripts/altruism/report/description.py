@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from altruism.config.designs import Axis
+from altruism.config.designs import ScenarioDesign
 from altruism.config.figures import FigureSettings
 from altruism.config.settings import ArchiveSettings
 from altruism.config.sources import format_config
@@ -14,17 +14,6 @@ from altruism.report.privacy import PortableConfig, remove_data_files
 from altruism.simulation.rules import Rule, SourceFile
 from altruism.study.definition import Study
 from altruism.study.user_measures import UserMeasure, load_measures
-
-
-class ScenarioDesign(NamedTuple):
-    name: str
-    axes: list[Axis]
-    is_sampled: bool
-    cell_of_point: list[int]  # For a grid, in row-major order of `axes`.
-
-    @property
-    def axis_names(self) -> list[str]:
-        return [axis.name for axis in self.axes]
 
 
 class RuleUsage(NamedTuple):
@@ -102,12 +91,7 @@ def describe_study(study: Study) -> StudyDescription:
         config=format_config(portable.config),
         config_without_data=format_config(config_without_data) if config_without_data else None,
         config_paths=study.config_paths,
-        scenarios={
-            name: ScenarioDesign(
-                name, each.plot_spec.axes, each.plot_spec.sampled, each.cell_of_point
-            )
-            for name, each in study.scenarios.items()
-        },
+        scenarios={name: scenario.design for name, scenario in study.scenarios.items()},
         free_parameters={name: list(fit.free) for name, fit in study.fits.items()},
         rules=_list_rule_usages(study),
         measures=_load_measures(study),

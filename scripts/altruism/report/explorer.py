@@ -11,6 +11,7 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
 from altruism.arrays import Array
+from altruism.config.designs import ScenarioDesign
 from altruism.figures.facets import select_evenly
 from altruism.figures.labels import (
     format_name,
@@ -20,7 +21,6 @@ from altruism.figures.labels import (
 from altruism.figures.style import COLOUR_MAP
 from altruism.measures import TRAJECTORY_MEASURES, Measure
 from altruism.parameters import DEFAULTS, ParameterValue
-from altruism.report.description import ScenarioDesign
 from altruism.report.formatting import describe_cells, format_column, format_number
 from altruism.report.results import ScenarioResults, concatenate_column
 from altruism.store.tables import read_frequencies, read_parquet

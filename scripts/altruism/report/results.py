@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from altruism.config.designs import ScenarioDesign
 from altruism.config.figures import FigureSettings
 from altruism.measures import Measure, get_measure
 from altruism.report.assets import EmbeddedFigure, read_figure
-from altruism.report.description import ScenarioDesign
 from altruism.report.formatting import choose_decimals
 from altruism.store.tables import read_csv
 

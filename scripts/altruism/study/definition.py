@@ -1,12 +1,12 @@
 """A study: the config, validated as a whole and expanded into cells."""
 
 import math
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from altruism.config.datasets import BUILT_IN_DATASETS
-from altruism.config.designs import Design
+from altruism.config.designs import ParameterSpace, list_axis_values
 from altruism.config.rule_parameters import validate_rule_parameters
 from altruism.config.settings import Settings
 from altruism.config.sources import Config, read_config
@@ -17,13 +17,16 @@ from altruism.config.validation import (
     validate_settings,
 )
 from altruism.errors import AltruismError
+from altruism.parameters import ParameterValue
 from altruism.store.cells import format_value
 from altruism.study.cell_builder import CellBuilder
 from altruism.study.datasets import Dataset, locate_dataset
 from altruism.study.fits import Fit, build_fit
 from altruism.study.input_files import InputFiles
-from altruism.study.scenarios import Scenario, build_scenario, resolve_design
+from altruism.study.scenarios import Scenario, build_scenario, resolve_parameter_space
 from altruism.study.user_measures import check_measure_names, load_measures
+
+type PanelSelection = int | dict[str, tuple[ParameterValue, ...]]  # a count, or values by axis
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Study:
     scenarios: dict[str, Scenario]
     datasets: dict[str, Dataset]
     fits: dict[str, Fit]
+    panels: PanelSelection = 1
     merged_config: Config = field(default_factory=dict)
     config_paths: tuple[Path, ...] = field(default=(), repr=False)
     search_path: tuple[Path, ...] = field(default=(), repr=False)  # for the config's file names
@@ -93,25 +97,28 @@ def build_study(
     # A dataset whose file is missing has its own error, which its fits need not repeat.
     declared = {name: Dataset(name, each) for name, each in settings.datasets.items()} | datasets
     builder = CellBuilder(settings.seed, input_files, declared)
-    designs = {name: resolve_design(name, settings, builder) for name in settings.scenarios}
-    if size_errors := list(_check_design_sizes(settings, designs)):
+    spaces = {name: resolve_parameter_space(name, settings, builder) for name in settings.scenarios}
+    if size_errors := list(_check_design_sizes(settings, spaces)):
         raise_config_error([*errors, *size_errors])
 
     scenarios = _build_each(
-        designs, lambda name: build_scenario(name, designs[name], settings, builder), errors
+        spaces, lambda name: build_scenario(name, spaces[name], settings, builder), errors
     )
     all_cells = (cell for each in scenarios.values() for cell in each.cells)
     errors += check_measure_names(settings.measures, all_cells)
     measures = load_measures(settings.measures, search_path, errors)
-    scenarios = {name: replace(each, measures=measures) for name, each in scenarios.items()}
+    scenarios = {name: replace(each, user_measures=measures) for name, each in scenarios.items()}
     fits = _build_each(
         settings.fits, lambda name: build_fit(name, settings, declared, builder), errors
     )
-    errors += _check_panels(list(scenarios.values()))
+    panels = _resolve_panels(settings, builder)
+    errors += _check_panels(panels, scenarios.values())
     errors += _check_cell_sizes(scenarios.values(), fits.values())
     if errors:
         raise_config_error(errors)
-    return Study(settings, scenarios, datasets, fits, config, tuple(files), tuple(search_path))
+    return Study(
+        settings, scenarios, datasets, fits, panels, config, tuple(files), tuple(search_path)
+    )
 
 
 def _validate_config(config: Config, input_files: InputFiles, errors: list[str]) -> Settings:
@@ -153,15 +160,15 @@ def _check_names(config: Config) -> Iterator[str]:
             seen[str(name).casefold()] = f"`{name}`"
 
 
-def _check_design_sizes(settings: Settings, designs: Mapping[str, Design]) -> Iterator[str]:
+def _check_design_sizes(settings: Settings, spaces: Mapping[str, ParameterSpace]) -> Iterator[str]:
     """The limits that can be checked before the designs are expanded."""
     sizes = [
-        (design.size, settings.scenarios[name].replicates or settings.replicates)
-        for name, design in designs.items()
+        (space.size, settings.scenarios[name].replicates or settings.replicates)
+        for name, space in spaces.items()
     ] + [(fit.budget, fit.replicates) for fit in settings.fits.values()]
     yield from check_limits(
         "The study",
-        scenarios=len(designs),
+        scenarios=len(spaces),
         cells=sum(cell_count for cell_count, _ in sizes),
         runs=sum(cell_count * replicates for cell_count, replicates in sizes),
         files=sum(
@@ -169,7 +176,7 @@ def _check_design_sizes(settings: Settings, designs: Mapping[str, Design]) -> It
             for cell_count, replicates in sizes
         ),
     )
-    if not (designs or settings.fits or settings.datasets):
+    if not (spaces or settings.fits or settings.datasets):
         yield "scenarios: is empty, but the study needs a scenario, a dataset or a fit."
 
 
@@ -188,10 +195,17 @@ def _check_cell_sizes(scenarios: Iterable[Scenario], fits: Iterable[Fit]) -> Ite
     )
 
 
-def _check_panels(scenarios: Sequence[Scenario]) -> Iterator[str]:
-    if not scenarios or isinstance(panels := scenarios[0].plot_spec.panels, int):
+def _resolve_panels(settings: Settings, builder: CellBuilder) -> PanelSelection:
+    if isinstance(settings.panels, int):
+        return settings.panels
+    specified = builder.label_files(settings.panels.get_specified_values())
+    return {name: list_axis_values(values) for name, values in specified.items()}
+
+
+def _check_panels(panels: PanelSelection, scenarios: Collection[Scenario]) -> Iterator[str]:
+    if not scenarios or isinstance(panels, int):
         return
-    axes = [axis for scenario in scenarios for axis in scenario.plot_spec.axes]
+    axes = [axis for scenario in scenarios for axis in scenario.design.axes]
     for name, values in panels.items():
         swept = {value for axis in axes if axis.name == name for value in axis.values}
         if absent := [format_value(value) for value in values if value not in swept]:

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
-from altruism.config.designs import Axis, Design, Point, list_axis_values
+from altruism.config.designs import Axis, ParameterSpace, Point, ScenarioDesign
 from altruism.config.rule_parameters import get_own_fields
 from altruism.config.settings import Settings
 from altruism.config.validation import raise_config_error
@@ -18,28 +18,15 @@ from altruism.study.user_measures import UserMeasure
 
 
 @dataclass(frozen=True)
-class ScenarioPlotSpec:
-    """What figures need to know of a scenario. A grid's cells run in the order of its axes."""
-
-    name: str
-    axes: list[Axis]
-    sampled: bool
-    sensitivity: bool
-    panels: int | dict[str, tuple[ParameterValue, ...]]
-    label: str
-
-
-@dataclass(frozen=True)
 class Scenario:
     """Its `repr` covers all that determines its tables, and is what their fingerprint digests."""
 
     name: str
+    design: ScenarioDesign
     cells: list[Cell]
     replicates: int
     bins: int
-    cell_of_point: list[int]  # Several points can give one cell.
-    plot_spec: ScenarioPlotSpec = field(repr=False)
-    measures: tuple[UserMeasure, ...] = ()
+    user_measures: tuple[UserMeasure, ...] = ()
     specified_names: tuple[str, ...] = ()  # the non-core parameters that the config sets or varies
 
     @property
@@ -63,18 +50,22 @@ class Scenario:
         return list(dict.fromkeys([*self.partitions, *self.unscheduled_partitions.values()]))
 
     @cached_property
-    def all_measures(self) -> list[Measure]:
+    def measures(self) -> list[Measure]:
         """The built-in measures that apply, and then the user's."""
         built_in = select_measures(cell.parameters for cell in self.cells)
-        return built_in + [get_measure(measure.name) for measure in self.measures]
+        return built_in + [get_measure(measure.name) for measure in self.user_measures]
 
     @cached_property
     def primary_measures(self) -> list[Measure]:
         """The measures that get a figure."""
         return [
             measure
-            for measure in self.all_measures
-            if measure.is_primary and any(measure.is_informative(cell.model) for cell in self.cells)
+            for measure in self.measures
+            if measure.is_primary
+            and (
+                not measure.is_informative
+                or any(measure.is_informative(c.model) for c in self.cells)
+            )
         ]
 
     @cached_property
@@ -127,24 +118,26 @@ def _find_own_column_types(rules: Sequence[Rule]) -> dict[str, Callable[..., Par
     return column_types
 
 
-def resolve_design(name: str, settings: Settings, builder: CellBuilder) -> Design:
-    """The design of the scenario `name`, in terms of the rule files that it uses."""
+def resolve_parameter_space(name: str, settings: Settings, builder: CellBuilder) -> ParameterSpace:
+    """What the scenario `name` varies, in terms of the rule files that it uses."""
     scenario_settings = settings.scenarios[name]
-    design = Design.from_settings(scenario_settings, settings)
+    space = ParameterSpace.from_settings(scenario_settings, settings)
     fixed = settings.model.get_specified_values() | scenario_settings.get_specified_values()
-    return design._replace(varied=builder.resolve_axes(design.varied, fixed))
+    return space._replace(varied=builder.resolve_axes(space.varied, fixed))
 
 
-def build_scenario(name: str, design: Design, settings: Settings, builder: CellBuilder) -> Scenario:
+def build_scenario(
+    name: str, space: ParameterSpace, settings: Settings, builder: CellBuilder
+) -> Scenario:
     """Precedence: the scenario's values, then its design, then `model`."""
     key, scenario_settings = f"scenarios.{name}", settings.scenarios[name]
     shared = settings.model.get_specified_values()
     fixed = scenario_settings.get_specified_values()
-    specified_names = tuple(shared | design.varied | fixed)
-    if errors := list(check_unread_inputs(design.varied | fixed, specified_names)):
+    specified_names = tuple(shared | space.varied | fixed)
+    if errors := list(check_unread_inputs(space.varied | fixed, specified_names)):
         raise_config_error(f"{key}.{error}" for error in errors)
 
-    points = design.list_points(settings.seed)
+    points = space.list_points(settings.seed)
     all_cells = builder.build_cells(key, (shared | point | fixed for point in points))
     cells: list[Cell] = []
     index_by_parameters: dict[Parameters, int] = {}
@@ -153,19 +146,16 @@ def build_scenario(name: str, design: Design, settings: Settings, builder: CellB
         cell_of_point.append(index_by_parameters.setdefault(cell.parameters, len(cells)))
         if cell_of_point[-1] == len(cells):
             cells.append(cell)
-    view = ScenarioPlotSpec(
+    design = ScenarioDesign(
         name,
-        [_normalize_axis(axis, points, all_cells) for axis in design.list_axes()],
-        sampled=design.sampling is not None,
-        sensitivity=scenario_settings.sensitivity is not None,
-        panels=_list_panels(settings, builder),
-        label=settings.label,
+        space.sampling.method if space.sampling else "grid",
+        tuple(_normalize_axis(axis, points, all_cells) for axis in space.list_axes()),
+        space.sampling.points if space.sampling else None,
+        tuple(cell_of_point),
     )
     replicates = scenario_settings.replicates or settings.replicates
     extra_names = tuple(sorted(set(specified_names).difference(CORE_PARAMETER_NAMES)))
-    return Scenario(
-        name, cells, replicates, settings.bins, cell_of_point, view, specified_names=extra_names
-    )
+    return Scenario(name, design, cells, replicates, settings.bins, specified_names=extra_names)
 
 
 def _normalize_axis(axis: Axis, points: Sequence[Point], cells: Sequence[Cell]) -> Axis:
@@ -174,12 +164,3 @@ def _normalize_axis(axis: Axis, points: Sequence[Point], cells: Sequence[Cell]) 
         return axis
     canonical = {p["schedule"]: c.parameters.schedule for p, c in zip(points, cells, strict=True)}
     return axis._replace(values=tuple(canonical[value] for value in axis.values))
-
-
-def _list_panels(
-    settings: Settings, builder: CellBuilder
-) -> int | dict[str, tuple[ParameterValue, ...]]:
-    if isinstance(settings.panels, int):
-        return settings.panels
-    specified = builder.label_files(settings.panels.get_specified_values())
-    return {name: list_axis_values(values) for name, values in specified.items()}

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
-from typing import SupportsFloat
+from typing import Any, SupportsFloat
 
 from altruism.config.columns import check_measure_name
 from altruism.config.settings import MeasureSettings
@@ -17,11 +17,8 @@ from altruism.errors import AltruismError
 from altruism.simulation.rules.importing import RuleImporter, SourceFile
 from altruism.store.cells import Cell
 from altruism.study.datasets import locate_file
-lazy from altruism.study.final_state import FinalState
 
 MAX_MEASURES = 50
-
-type MeasureFunction = Callable[[FinalState], SupportsFloat]
 
 
 @dataclass(frozen=True)
@@ -29,7 +26,7 @@ class UserMeasure:
     """Its `repr` changes with the code of its file, and of the user's files that this imports."""
 
     name: str
-    function: MeasureFunction = field(repr=False)
+    function: Callable[[Any], SupportsFloat] = field(repr=False)  # of a `FinalState`
     digest: str = ""
     sources: tuple[SourceFile, ...] = field(default=(), repr=False)
 

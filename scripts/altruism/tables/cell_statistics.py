@@ -11,8 +11,8 @@ from altruism.execution import cancellation
 from altruism.measures import TRAJECTORY_MEASURES, Measure, compute_measures
 from altruism.statistics.measures import PAPER_BINS, compute_histograms
 from altruism.store.cells import Cell
-from altruism.study.final_state import evaluate_measures
 from altruism.study.user_measures import UserMeasure
+from altruism.tables.final_state import evaluate_measures
 
 STATES = ("donations", "aspirations")
 

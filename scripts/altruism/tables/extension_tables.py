@@ -13,17 +13,16 @@ from altruism.store.cell_files import build_header
 from altruism.store.cells import Partition, format_value
 from altruism.store.index import StoreIndex
 from altruism.store.tables import ParquetTableWriter, write_csv, write_parquet
-from altruism.study.agents import (
+from altruism.study.scenarios import Scenario
+from altruism.tables.agent_rows import (
     build_agent_table,
     build_edge_table,
     build_history_table,
     rebuild_edges,
 )
-from altruism.study.scenarios import Scenario
-from altruism.tables.aggregation import write_cell_listing
 from altruism.tables.cell_statistics import CellStatistics, compute_cell_statistics
-from altruism.tables.examples import select_example_cells
-from altruism.tables.stored_cells import iter_records
+from altruism.tables.headlines import select_example_cells
+from altruism.tables.stored_cells import iter_records, write_cell_listing
 
 MAX_SNAPSHOT_CELLS, MAX_SNAPSHOT_AGENTS, MAX_SNAPSHOT_EDGES = 12, 5000, 100_000
 _NODE_COLUMNS = ["cell", "agent", "type", "degree", "aspiration", "donation"]
@@ -129,9 +128,7 @@ def aggregate_events(
 
     def compute_statistics(partition: Partition) -> CellStatistics:
         row_groups = iter_records(store.find_files(partition), "tracked_")
-        return compute_cell_statistics(
-            partition.cell, row_groups, PAPER_BINS, scenario.all_measures
-        )
+        return compute_cell_statistics(partition.cell, row_groups, PAPER_BINS, scenario.measures)
 
     effect_rows = []
     with ParquetTableWriter(trajectories) as writer:

@@ -1,4 +1,4 @@
-"""Headlines: measures pooled over l and h, for each combination of the other parameters."""
+"""Which cells are pooled over l and h, and the headlines: the measures of each pool."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -49,6 +49,17 @@ def select_headline_cells(
     return select_pooled_cells(summary)
 
 
+def select_example_cells(cells: pd.DataFrame, max_count: int) -> list[int]:
+    """The index values of up to `max_count` evenly spaced rows of `cells`.
+
+    If some must be omitted, those with l or h at 0 or 1 go first: most of them collapse to zero.
+    """
+    if len(cells) > max_count:
+        cells = select_pooled_cells(cells)
+    count = min(len(cells), max_count)
+    return [int(cells.index[int((k + 0.5) * len(cells) / count)]) for k in range(count)]
+
+
 @dataclass
 class _Pool:
     """Cells that differ only in l and h. The mean of their replicate r is one independent draw."""
@@ -78,11 +89,11 @@ def _add_to_sums(sums: Records, values: Records) -> None:
 
 
 def _find_pools(scenario: Scenario, cells: pd.DataFrame) -> list[_Pool]:
-    axis_names = {axis.name for axis in scenario.plot_spec.axes}.difference(_POOLED_AXES)
+    axis_names = set(scenario.design.axis_names).difference(_POOLED_AXES)
     treatments = cells[[name for name in cells if name in axis_names]]
     treatments = treatments.loc[:, treatments.nunique(dropna=False) > 1]
     groups = cells.groupby(list(treatments) or np.zeros(len(cells)), sort=False, dropna=False)
-    is_scattered = scenario.plot_spec.sampled and not treatments.select_dtypes("number").empty
+    is_scattered = scenario.design.is_sampled and not treatments.select_dtypes("number").empty
     if is_scattered or groups.ngroups > MAX_POOLS:
         return []
     return [
@@ -100,7 +111,7 @@ class ScenarioPools:
         cell_columns: Sequence[Mapping[str, ParameterValue]],
     ) -> None:
         self._scenario = scenario
-        self._measures = [measure for measure in scenario.all_measures if measure.is_pooled]
+        self._measures = [measure for measure in scenario.measures if measure.is_pooled]
         self._pools = _find_pools(scenario, pd.DataFrame(cell_columns))
         self._pool_by_cell = {index: pool for pool in self._pools for index in pool.cells.index}
 

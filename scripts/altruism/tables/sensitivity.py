@@ -118,8 +118,8 @@ def summarize_halves(scenario: Scenario, statistics: CellStatistics) -> dict[str
 
 
 def build_sensitivity_table(scenario: Scenario, summary: pd.DataFrame) -> pd.DataFrame:
-    points = summary.iloc[scenario.cell_of_point].reset_index(drop=True)
-    parameters = [axis.name for axis in scenario.plot_spec.axes]
+    points = summary.iloc[list(scenario.design.cell_of_point)].reset_index(drop=True)
+    parameters = scenario.design.axis_names
     tables = {}
     for name in _list_measure_columns(scenario):
         # A user's measure can be undefined in all replicates of one half.

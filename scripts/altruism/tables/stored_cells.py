@@ -4,13 +4,15 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import pandas as pd
+
 from altruism import layout
 from altruism.arrays import Records
 from altruism.errors import AltruismError
 from altruism.execution import cancellation
 from altruism.store.cell_files import Header, read_records
 from altruism.store.inputs import EdgeList, read_stored_edge_list
-from altruism.store.tables import read_csv
+from altruism.store.tables import read_csv, write_csv
 
 CellFiles = Iterable[tuple[Path, range]]  # each file of a cell, and the replicates to read from it
 
@@ -21,6 +23,18 @@ def iter_records(files: CellFiles, *excluded_prefixes: str) -> Iterator[Records]
         for records in read_records(path, replicates, excluded_prefixes):
             cancellation.raise_if_cancelled()
             yield records
+
+
+def write_cell_listing(files_by_cell: Iterable[CellFiles], store: Path, output_path: Path) -> None:
+    """Write cells.csv, whose paths are relative to the directory that contains `store`."""
+    prefix_length = len(store.parent.parts)
+    rows = [
+        (cell_index, "/".join(path.parts[prefix_length:]), replicates[0], replicates[-1])
+        for cell_index, files in enumerate(files_by_cell)
+        for path, replicates in files
+    ]
+    columns = ["cell", "file", "first_replicate", "last_replicate"]
+    write_csv(pd.DataFrame(rows, columns=columns), output_path)
 
 
 class ScenarioListing:

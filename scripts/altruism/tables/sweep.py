@@ -1,23 +1,22 @@
 """A sweep: the tables of one scenario, and the parameters that vary between its cells."""
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from altruism.config.designs import Axis, is_logarithmic
+from altruism.config.designs import Axis, ScenarioDesign, is_logarithmic
 from altruism.errors import AltruismError
 from altruism.parameters import NETWORK_PARAMETERS, ParameterValue
 from altruism.store.tables import read_csv, read_parquet
 
 Selection = ParameterValue | Iterable[ParameterValue]
 
-# A grid lacks the points that differ only in an ignored parameter. A sample is far sparser.
-_MAX_GRID_POINTS_PER_CELL = 10
+SWEEP_TABLES = ("replicates", "histograms", "trajectories")  # those in Parquet files
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,6 +26,7 @@ class Sweep:
     Attributes:
         name: The scenario's name.
         axes: The parameters that vary, with their values. A sampled axis lists no values.
+        design: How the scenario's cells were chosen, before any `select`.
         summary: A row for each cell.
         replicates: A row for each cell and replicate.
         histograms: A row for each cell and bin.
@@ -36,10 +36,11 @@ class Sweep:
 
     name: str
     axes: tuple[Axis, ...]
+    design: ScenarioDesign
     summary: pd.DataFrame
-    replicates: pd.DataFrame
-    histograms: pd.DataFrame
-    trajectories: pd.DataFrame
+    replicates: pd.DataFrame = field(default_factory=pd.DataFrame)
+    histograms: pd.DataFrame = field(default_factory=pd.DataFrame)
+    trajectories: pd.DataFrame = field(default_factory=pd.DataFrame)
     sensitivity: pd.DataFrame | None = None
 
     def __repr__(self) -> str:
@@ -141,29 +142,48 @@ def _update_axes(axes: Iterable[Axis], summary: pd.DataFrame) -> tuple[Axis, ...
     )
 
 
-def infer_axes(summary: pd.DataFrame) -> tuple[Axis, ...]:
-    """The axes of a summary table, whose rows are in the order that the workflow wrote them."""
-    parameters = summary[list_parameter_columns(summary)]
-    varying = parameters.loc[:, parameters.nunique(dropna=False) > 1]
-    if "edge_list_path" in varying and "agents" in varying:
-        agent_counts = varying.groupby("edge_list_path", dropna=False)["agents"].nunique()
-        if agent_counts.max() == 1:  # An edge list sets `agents`.
-            varying = varying.drop(columns="agents")
-    values = {name: _list_axis_values(summary, name) for name in varying}
-    values = {name: axis_values for name, axis_values in values.items() if len(axis_values) > 1}
+def create_sweep(design: ScenarioDesign, summary: pd.DataFrame, **tables: pd.DataFrame) -> Sweep:
+    """A sweep of `summary`, and of those of its other `tables` that the caller needs."""
+    return Sweep(design.name, _update_axes(design.axes, summary), design, summary, **tables)
+
+
+def read_sweep(directory: Path) -> Sweep:
+    """The sweep in a scenario's `directory`."""
+    summary = read_csv(directory / "summary.csv")
+    tables = {name: read_parquet(directory / f"{name}.parquet") for name in SWEEP_TABLES}
+    if (directory / "sensitivity.csv").exists():
+        tables["sensitivity"] = read_csv(directory / "sensitivity.csv")
+    if (directory / "design.json").exists():
+        design = ScenarioDesign.from_json((directory / "design.json").read_bytes())
+    else:
+        design = recover_design(directory.name, summary)
+    return create_sweep(design, summary, **tables)
+
+
+def recover_design(name: str, summary: pd.DataFrame) -> ScenarioDesign:
+    """The migration of tables from versions 0.1 and 0.2, which stored no design."""
+    columns = list_parameter_columns(summary)
+    if (
+        "edge_list_path" in columns
+        and summary.groupby("edge_list_path")["agents"].nunique().max() == 1
+    ):
+        columns.remove("agents")  # An edge list sets it.
+    values = {column: _list_axis_values(summary, column) for column in columns}
+    values = {column: distinct for column, distinct in values.items() if len(distinct) > 1}
     if not values:
-        return ()
-    first_name = next(iter(values))
-    first_indices = pd.Index(values[first_name]).get_indexer(varying[first_name])
-    point_count = math.prod(map(len, values.values()))
-    is_grid = (np.diff(first_indices) >= 0).all() and (
-        point_count <= _MAX_GRID_POINTS_PER_CELL * len(summary)
-    )
-    return tuple(
-        Axis(name, axis_values, is_logarithmic(axis_values))
-        if is_grid
-        else Axis(name, (), _is_log_uniform(varying[name]))
-        for name, axis_values in values.items()
+        return ScenarioDesign(name, "grid", ())
+    # A grid's rows are sorted by its first axis. It lacks only the points that differ in an
+    # ignored parameter, and a sample is far sparser.
+    first_column = next(iter(values))
+    is_sorted = (
+        np.diff(pd.Index(values[first_column]).get_indexer(summary[first_column])) >= 0
+    ).all()
+    if is_sorted and math.prod(map(len, values.values())) <= 10 * len(summary):
+        return ScenarioDesign(
+            name, "grid", tuple(Axis(k, v, is_logarithmic(v)) for k, v in values.items())
+        )
+    return ScenarioDesign(
+        name, "sample", tuple(Axis(k, (), _is_log_uniform(summary[k])) for k in values)
     )
 
 
@@ -173,32 +193,3 @@ def _is_log_uniform(column: pd.Series) -> bool:
         return False
     low, median, high = column.quantile([0, 0.5, 1])
     return bool(high >= 10 * low and median < (math.sqrt(low * high) + (low + high) / 2) / 2)
-
-
-def create_sweep(
-    name: str,
-    summary: pd.DataFrame,
-    replicates: pd.DataFrame,
-    histograms: pd.DataFrame,
-    trajectories: pd.DataFrame,
-    axes: Sequence[Axis] | None = None,
-) -> Sweep:
-    """A sweep of the given tables. Without `axes`, they are inferred from `summary`."""
-    axes = infer_axes(summary) if axes is None else _update_axes(axes, summary)
-    return Sweep(name, axes, summary, replicates, histograms, trajectories)
-
-
-def read_sweep(
-    name: str,
-    summary_path: Path,
-    replicates_path: Path | None = None,
-    histograms_path: Path | None = None,
-    trajectories_path: Path | None = None,
-    axes: Sequence[Axis] | None = None,
-) -> Sweep:
-    """A sweep from the workflow's files. A table whose path is omitted is empty."""
-    replicates, histograms, trajectories = (
-        read_parquet(path) if path else pd.DataFrame()
-        for path in (replicates_path, histograms_path, trajectories_path)
-    )
-    return create_sweep(name, read_csv(summary_path), replicates, histograms, trajectories, axes)

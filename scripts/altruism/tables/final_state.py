@@ -18,7 +18,7 @@ from altruism.parameters import Parameters
 from altruism.store.cell_files import Header, build_header
 from altruism.store.cells import Cell, Partition
 from altruism.study.user_measures import UserMeasure
-lazy from altruism.study.agents import build_agent_table, rebuild_edges
+lazy from altruism.tables.agent_rows import build_agent_table, rebuild_edges
 
 
 @dataclass(frozen=True, eq=False)
