@@ -178,13 +178,31 @@ def update_recipient(agent, gift, draws, model):
     return {amount}, {amount}, (agent.memory + {amount}) % 1
 """
 
-    def __init__(self, seed):
+    PARTNER_AMOUNTS = ("agent.partner.aspiration", "agent.partner.memory", "agent.partner.donation")
+    PARTNER_CONDITIONS = (
+        "agent.group == agent.partner.group",
+        "agent.partner.type == 'free_rider'",
+    )
+    DICTATOR_TEMPLATE = """
+def update_dictator(agent, gift, draws, model):
+    memory = agent.partner.habituation if {condition} else agent.partner.partner.memory
+    if model.noise > 0 and draws.noise > 1:
+        return {amount}, (gift + agent.partner.memory) / 2, memory
+    return {amount}, {amount}, memory
+"""
+
+    def __init__(self, seed, is_two_sided):
         self.random, self.depth = random.Random(seed), 0
+        self.template = self.TEMPLATE + self.DICTATOR_TEMPLATE * is_two_sided
+        self.options = {
+            "amount": self.PARTNER_AMOUNTS * is_two_sided + self.AMOUNTS,
+            "condition": self.PARTNER_CONDITIONS * is_two_sided + self.CONDITIONS,
+        }
 
     def __getitem__(self, symbol):
         if symbol == "gift":
             return symbol
-        options = self.CONDITIONS if symbol == "condition" else self.AMOUNTS
+        options = self.options[symbol]
         self.depth += 1
         is_leaf = self.depth > 3 and symbol == "amount"
         text = self.random.choice(options[:9] if is_leaf else options).format_map(self)
@@ -192,7 +210,7 @@ def update_recipient(agent, gift, draws, model):
         return f"({text})"
 
     def generate_text(self):
-        return self.TEMPLATE.format_map(self)
+        return self.template.format_map(self)
 
 
 def run_python_loop(path, model):
@@ -206,6 +224,7 @@ def run_python_loop(path, model):
         name, agent_type = list(rule.paper.AGENT_TYPES.items())[type_index]
         agent = SimpleNamespace(type=name, is_fixed=bool(agent_type.fixed_state), memory=0.0)
         agent.habituation = initial.get("habituation", {index: parameters.habituation})[index]
+        agent.group = index // 12 if parameters.network == "groups" else 0
         draws = SimpleNamespace(donation=initial["memory"][index])
         set_state(agent, agent_type.fixed_state or rule.initialize_agent(agent, draws, parameters))
         agents.append(agent)
@@ -213,12 +232,18 @@ def run_python_loop(path, model):
         parameters.step = step
         for recipient, dictator, noise in zip(*probe.play_step()[1:], strict=True):
             recipient, dictator = agents[recipient], agents[dictator]
+            recipient.partner, dictator.partner = dictator, recipient
             arguments = SimpleNamespace(noise=noise), parameters
             gift = dictator.donation
             if not dictator.is_fixed:
                 gift = rule.compute_gift(dictator, *arguments)
-            if not recipient.is_fixed:
-                set_state(recipient, rule.update_recipient(recipient, gift, *arguments))
+            updates = [
+                (agent, getattr(rule, name)(agent, gift, *arguments))
+                for agent, name in ((recipient, "update_recipient"), (dictator, "update_dictator"))
+                if hasattr(rule, name) and not agent.is_fixed
+            ]
+            for agent, state in updates:
+                set_state(agent, state)
     return sorted((agent.aspiration, agent.donation, agent.memory) for agent in agents)
 
 
@@ -229,15 +254,23 @@ def set_state(agent, state):
 CELLS = (
     {"agents": 41},
     {"agents": 70, "noise": 0.1, "envious_share": 0.3, "free_rider_share": 0.05},
-    {"agents": 36, "network": "lattice", "habituation_dispersion": 0.3, "egalitarian_share": 0.1},
+    {
+        "agents": 36,
+        "network": "groups",
+        "group_count": 3,
+        "between_group_share": 0.4,
+        "habituation_dispersion": 0.3,
+        "free_rider_share": 0.1,
+    },
 )
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(3), *(pytest.param(seed, marks=pytest.mark.verify) for seed in range(3, 60))]
+    "seed", [*range(3), *(pytest.param(seed, marks=pytest.mark.verify) for seed in range(3, 30))]
 )
-def test_a_run_of_a_generated_rule_equals_a_python_loop(write_rule, seed):
-    path = write_rule(TokenRuleGenerator(seed).generate_text())
+@pytest.mark.parametrize("is_two_sided", [False, True])
+def test_a_run_of_a_generated_rule_equals_a_python_loop(write_rule, seed, is_two_sided):
+    path = write_rule(TokenRuleGenerator(seed, is_two_sided).generate_text())
     model = probes.build_model(rule_file=path, steps=25, **CELLS[seed % len(CELLS)])
     batch = probes.create_batch(model)
     batch.play_phases(np.zeros(1, np.uint8))

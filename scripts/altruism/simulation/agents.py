@@ -44,6 +44,9 @@ def create_agents(
     for index, name in enumerate(model.dispersed_rates):
         generators = (seed.create_generator(r, Stream.RATES, index) for r in replicates)
         agents[name] = np.stack([draw_rates(parameters, name, g) for g in generators])
+    if model.rule.reads_group and parameters.network == "groups":
+        groups = np.arange(parameters.agents) // (parameters.agents // parameters.group_count)
+        agents["group"] = np.tile(groups.astype(np.float32), (len(replicates), 1))
 
     uniforms = draw_uniforms(rng_states, 2 * parameters.agents)
     draws = {name: uniforms[:, index::2] for index, name in enumerate(_KERNEL_DRAWS)}

@@ -3,11 +3,12 @@
 import contextlib
 import copy
 import functools
+import itertools
 import operator
 from collections import deque
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, cast, get_args
 
 from altruism.digests import compute_digest
 from altruism.errors import AltruismError
@@ -36,11 +37,13 @@ from altruism.simulation.compiler.values import (
 from altruism.simulation.rules.declarations import CORE_FIELDS, INITIAL_DRAWS, RATE_FIELDS
 from altruism.simulation.rules.loading import Rule
 from altruism.simulation.rules.subset import UnsupportedCodeError
+lazy from altruism.measures import MEASURES, TRAJECTORY_MEASURES
 
 type Stage = Literal["start", "gift", "game"]
 type FloatType = Literal["float32", "float64"]
 
 STEP_INPUT = "model.step"
+UPDATE_FUNCTIONS = {"recipient": "update_recipient", "dictator": "update_dictator"}  # by role
 MAX_EXTRA_STATE = 1e300
 
 
@@ -85,6 +88,7 @@ class BlockFunction:
 
     specialization: Specialization
     stage: Stage
+    outputs: tuple[str, ...]  # The names of `results`. In a game, each has its role as a prefix.
     results: tuple[Node, ...]
     checks: tuple[Check, ...]
     parameter_numbers: tuple[ParameterNumber, ...]  # as they were in the cell that was traced
@@ -115,13 +119,6 @@ class BlockFunction:
     def inputs(self) -> tuple[str, ...]:
         """The values that the function reads, such as `recipient.aspiration` and `draws.noise`."""
         return tuple(str(node.argument) for node in self.nodes if node.operation == "input")
-
-    @property
-    def outputs(self) -> tuple[str, ...]:
-        """The names of `results`."""
-        if self.stage == "gift":
-            return ("gift",)
-        return (*CORE_FIELDS, *self.specialization.rule.state_fields)
 
     @property
     def draws(self) -> dict[str, str]:
@@ -289,17 +286,20 @@ class StageTracer:
     def __init__(self, specialization: Specialization, stage: Stage) -> None:
         self._specialization, self._stage = specialization, stage
         self._rule = specialization.rule
+        self._state_names = (*CORE_FIELDS, *self._rule.state_fields)
         self._tracer = Tracer(self._rule.importer)
         self._graph, self._operations = self._tracer.graph, self._tracer.operations
         self._model, self._draws = self._create_model(), self._create_draws()
 
     def trace_stage(self) -> BlockFunction:
         with self._locate_errors():
-            state = self._trace_start() if self._stage == "start" else self._trace_game()
-            results = tuple(map(self._operations.convert_value, state))
+            outputs = self._trace_start() if self._stage == "start" else self._trace_game()
+            results = tuple(map(self._operations.convert_value, outputs.values()))
         numbers = [n for n in self._model.attributes.values() if isinstance(n, ParameterNumber)]
         checks = tuple(self._tracer.checks)
-        return BlockFunction(self._specialization, self._stage, results, checks, tuple(numbers))
+        return BlockFunction(
+            self._specialization, self._stage, tuple(outputs), results, checks, tuple(numbers)
+        )
 
     def trace_needs_float64(self) -> bool:
         """Unlike a plain call, this refuses to read a value that is not in the rule's digest."""
@@ -321,9 +321,9 @@ class StageTracer:
                 f"{message}\n{self._specialization.describe_cell()}"
             ) from None
 
-    def _trace_start(self) -> list[object]:
+    def _trace_start(self) -> dict[str, object]:
         state: list[object] = [0.0, 0.0, *self._rule.state_fields.values()]
-        agent, is_adaptive = self._create_agent("agent", {})
+        agent, is_adaptive = self._create_agent("agent"), self._is_adaptive("agent")
         options: list[tuple[Condition, object]] = [
             (condition, (*fixed_state, *state[2:]))
             for name, condition in self._get_type_conditions("agent").items()
@@ -332,26 +332,43 @@ class StageTracer:
         if is_adaptive is not False:
             result = self._call_entry_point("initialize_agent", is_adaptive, agent)
             options.append((True, tuple(self._validate_state(result, state))))
-        return list(self._operations.select_first(options))  # type: ignore[call-overload,no-any-return]
+        results = cast("tuple[object, ...]", self._operations.select_first(options))
+        return dict(zip(self._state_names, results, strict=True))
 
-    def _trace_game(self) -> list[object]:
-        recipient_state, dictator_state = map(self._create_state, ("recipient", "dictator"))
-        recipient, is_recipient_adaptive = self._create_agent("recipient", recipient_state)
-        dictator, is_dictator_adaptive = self._create_agent("dictator", dictator_state)
-        gift: object = dictator_state["donation"]
-        if is_dictator_adaptive is not False:
-            result = self._call_entry_point("compute_gift", is_dictator_adaptive, dictator)
+    def _trace_game(self) -> dict[str, object]:
+        """All functions of a game see the states from before it, and the same draws."""
+        players = {role: self._create_agent(role) for role in UPDATE_FUNCTIONS}
+        for role, other_role in itertools.permutations(players):
+            partner = self._create_agent(other_role, is_partner=True)
+            players[role].attributes.setdefault("partner", partner)
+            partner.attributes.setdefault("partner", players[role])
+        gift = players["dictator"].attributes["donation"]
+        if (is_adaptive := self._is_adaptive("dictator")) is not False:
+            result = self._call_entry_point("compute_gift", is_adaptive, players["dictator"])
             self._check_range("gift", result, 0, 1)
-            gift = self._operations.select_value(is_dictator_adaptive, result, gift)
+            gift = self._operations.select_value(is_adaptive, result, gift)
         if self._stage == "gift":
-            return [gift]
-        state: list[object] = list(recipient_state.values())
-        if is_recipient_adaptive is False:
-            return state
-        result = self._call_entry_point("update_recipient", is_recipient_adaptive, recipient, gift)
+            return {"gift": gift}
+        return {
+            f"{role}.{name}": value
+            for role, agent in players.items()
+            for name, value in self._trace_update(role, agent, gift).items()
+        }
+
+    def _trace_update(self, role: str, agent: Record, gift: object) -> dict[str, object]:
+        """A player's new state. It is empty if no game of this cell can change her."""
+        entry_point, is_adaptive = UPDATE_FUNCTIONS[role], self._is_adaptive(role)
+        if entry_point not in self._rule.functions or is_adaptive is False:
+            return {}
+        state = [agent.attributes[name] for name in self._state_names]
+        result = self._call_entry_point(entry_point, is_adaptive, agent, gift)
+        if result in (tuple(state), tuple(state[:2])):
+            return {}
         new_state = self._validate_state(result, state)
-        select = functools.partial(self._operations.select_value, is_recipient_adaptive)
-        return list(map(select, new_state, state, strict=True))
+        return {
+            name: self._operations.select_value(is_adaptive, new_value, value)
+            for name, new_value, value in zip(self._state_names, new_state, state, strict=True)
+        }
 
     def _call_entry_point(self, name: str, condition: Condition, *arguments: object) -> object:
         return self._call_function(name, condition, *arguments, self._draws, self._model)
@@ -367,7 +384,7 @@ class StageTracer:
 
     def _validate_state(self, result: object, default_state: list[object]) -> list[object]:
         """Check what an entry point returned, and complete it with `default_state`."""
-        names = (*CORE_FIELDS, *self._rule.state_fields)
+        names = self._state_names
         if not isinstance(result, tuple | list) or len(result) not in (2, len(names)):
             raise UnsupportedCodeError(
                 f"The function returns {describe_type(result)}. End every branch with "
@@ -405,12 +422,8 @@ class StageTracer:
         reported = self._operations.convert_value(value)
         self._tracer.add_check(self._graph.negate_condition(is_valid), message, reported)
 
-    def _create_input(self, name: str) -> Node:
-        return self._graph.add_node("input", "float", argument=name)
-
-    def _create_state(self, role: str) -> dict[str, Node]:
-        names = (*CORE_FIELDS, *self._rule.state_fields)
-        return {name: self._create_input(f"{role}.{name}") for name in names}
+    def _create_input(self, name: str, *, is_integer: bool = False) -> Node:
+        return self._graph.add_node("input", "float", argument=name, is_integer=is_integer)
 
     def _get_type_conditions(self, role: str) -> dict[str, Condition]:
         names, indices = list(self._rule.agent_types), self._specialization.type_indices
@@ -422,11 +435,27 @@ class StageTracer:
             for index in indices
         }
 
-    def _create_agent(self, role: str, state: dict[str, Node]) -> tuple[Record, Condition]:
-        """The `agent` argument, and the condition that her state is not fixed."""
+    def _is_adaptive(self, role: str) -> Condition:
+        """The condition that the agent's state is not fixed."""
         agent_types, conditions = self._rule.agent_types, self._get_type_conditions(role)
-        fixed = [conditions.pop(name) for name in list(conditions) if agent_types[name].fixed_state]
-        attributes: dict[str, object] = dict(state)
+        fixed = [value for name, value in conditions.items() if agent_types[name].fixed_state]
+        if len(fixed) == len(conditions):
+            return False
+        return self._graph.negate_condition(self._graph.join_with_or(*fixed))
+
+    def _create_agent(self, role: str, *, is_partner: bool = False) -> Record:
+        """The `agent` argument, or its `partner`, who alone can be of a type with a fixed state."""
+        agent_types = self._rule.agent_types
+        conditions = {
+            name: condition
+            for name, condition in self._get_type_conditions(role).items()
+            if is_partner or not agent_types[name].fixed_state
+        }
+        attributes: dict[str, object] = {"group": 0}
+        if self._rule.reads_group and self._specialization.parameters.network == "groups":
+            attributes["group"] = self._create_input(f"{role}.group", is_integer=True)
+        if self._stage != "start":
+            attributes |= {name: self._create_input(f"{role}.{name}") for name in self._state_names}
         for name in RATE_FIELDS:
             is_own = name in self._specialization.per_agent_rates
             attributes[name] = (
@@ -439,17 +468,20 @@ class StageTracer:
             attributes["max_donation"] = self._operations.select_first(
                 [(value, agent_types[name].max_donation) for name, value in conditions.items()]
             )
-        remedy = "Declare extra state in AGENT_STATE." if state else "She has no state yet."
-        is_adaptive = bool(conditions) and self._graph.negate_condition(
-            self._graph.join_with_or(*fixed)
-        )
-        return Record("agent", attributes, remedy, choices={"type": list(agent_types)}), is_adaptive
+        record_name = "agent.partner" if is_partner else "agent"
+        choices = {"type": list(agent_types)}
+        return Record(record_name, attributes, self._get_agent_remedy, choices=choices)
+
+    def _get_agent_remedy(self, name: str) -> str:
+        if self._stage == "start":
+            return "In initialize_agent she has no state and no partner yet."
+        return f'To give each agent this number, declare AGENT_STATE = {{"{name}": 0.0}}.'
 
     def _create_draws(self) -> Record:
         names = [*(INITIAL_DRAWS if self._stage == "start" else ()), *self._rule.random_draws]
         attributes = {name: self._create_input(f"draws.{name}") for name in names}
         remedy = 'Declare it at the top level, as in RANDOM_DRAWS = {"shock": "normal"}.'
-        return Record("draws", attributes, remedy)
+        return Record("draws", attributes, lambda name: remedy)
 
     def _create_model(self) -> Record:
         parameters = self._specialization.parameters
@@ -457,16 +489,22 @@ class StageTracer:
             name: ParameterNumber(value, name) if _is_numeric(value) else value
             for name, value in vars(parameters).items()
         }
-        attributes["step"] = self._graph.add_node(
-            "input", "float", argument=STEP_INPUT, is_integer=True
-        )
+        attributes["step"] = self._create_input(STEP_INPUT, is_integer=True)
         class_attributes = {
             name: value
             for cls in reversed(type(parameters).__mro__)
             if cls not in Parameters.__mro__
             for name, value in vars(cls).items()
         }
-        remedy = "Declare it in `class Parameters(altruism.Parameters)`."
         fields = type(parameters).model_fields
         choices = {name: get_args(field.annotation) for name, field in fields.items()}
-        return Record("model", attributes, remedy, class_attributes, choices)
+        return Record("model", attributes, _get_model_remedy, class_attributes, choices)
+
+
+def _get_model_remedy(name: str) -> str:
+    if name in (*TRAJECTORY_MEASURES, *(measure.column for measure in MEASURES)):
+        return (
+            "A game sees only its two players. To tell them about the population, compute the "
+            "value in `update_population`, and store it in a field of AGENT_STATE."
+        )
+    return "Declare it in `class Parameters(altruism.Parameters)`."

@@ -344,8 +344,8 @@ class Tracer:
     def _check_choices(self, left: ast.expr, right: ast.expr) -> None:
         """Refuse a comparison such as `agent.type == "envoius"`, which could never hold."""
         match left:
-            case ast.Attribute(value=ast.Name(id=owner_name), attr=name):
-                owner = self._frames[-1].variables.get(owner_name)
+            case ast.Attribute(value=ast.Name() | ast.Attribute() as owner_node, attr=name):
+                owner = self._evaluate_expression(owner_node)
             case _:
                 return
         if isinstance(owner, Record) and (choices := owner.choices.get(name)):
@@ -353,7 +353,7 @@ class Tracer:
                 if isinstance(item, ast.Constant) and item.value not in choices:
                     suggestion = suggest_name(str(item.value), map(str, choices))
                     raise UnsupportedCodeError(
-                        f"`{owner_name}.{name}` is never {item.value!r}.{suggestion} "
+                        f"`{ast.unparse(left)}` is never {item.value!r}.{suggestion} "
                         f"Its values are {', '.join(map(repr, choices))}."
                     )
 
@@ -394,7 +394,7 @@ class Tracer:
                     return read_constant(class_constant, f"{owner.name}.{name}")
             suggestion = suggest_name(name, owner.attributes)
             raise UnsupportedCodeError(
-                f"`{owner.name}` has no `{name}`.{suggestion} {owner.remedy}"
+                f"`{owner.name}` has no `{name}`.{suggestion} {owner.get_remedy(name)}"
             )
         if owner is math or self._importer.is_private(owner):
             if name not in vars(owner):

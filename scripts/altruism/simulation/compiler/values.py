@@ -2,7 +2,7 @@
 
 import difflib
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import BuiltinFunctionType, FunctionType, ModuleType
 
@@ -17,8 +17,8 @@ class Record:
     """An argument with attributes: `agent`, `draws` or `model`."""
 
     name: str
-    attributes: Mapping[str, object]
-    remedy: str  # for a missing attribute
+    attributes: dict[str, object]
+    get_remedy: Callable[[str], str]  # for the name of a missing attribute
     class_attributes: Mapping[str, object] = field(default_factory=dict)
     choices: Mapping[str, Sequence[object]] = field(default_factory=dict)  # of some attributes
 

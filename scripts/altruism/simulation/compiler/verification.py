@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Mapping
 from types import SimpleNamespace
 
@@ -15,6 +16,7 @@ from altruism.simulation.compiler.operations import INTEGER_LIMIT_MESSAGE
 from altruism.simulation.compiler.program import (
     PYTHON_FLOAT64,
     STEP_INPUT,
+    UPDATE_FUNCTIONS,
     BlockFunction,
     Specialization,
     Stage,
@@ -86,17 +88,19 @@ def draw_inputs(
     thresholds = thresholds[np.abs(thresholds) <= MAX_THRESHOLD]
     shares = thresholds[(thresholds >= 0) & (thresholds <= 1)]
     steps = np.append(STEP_NUMBERS, thresholds[thresholds > 1].round())
-    roles = ("agent",) if function.stage == "start" else ("recipient", "dictator")
+    roles = ("agent",) if function.stage == "start" else tuple(UPDATE_FUNCTIONS)
 
     def draw_rows(names: list[str], ties: ArrayLike, tie_share: float = 0.5) -> dict[str, Array]:
         selectors, values = generator.random((2, len(names), row_count))
         tie_values = np.take(ties, (values * np.size(ties)).astype(int))
         return dict(zip(names, np.where(selectors < tie_share, tie_values, values), strict=True))
 
+    group_indices = range(3 if function.specialization.parameters.network == "groups" else 1)
     draws = INITIAL_DRAWS | rule.random_draws
     names = [f"{role}.{name}" for role in roles for name in (*CORE_FIELDS, *RATE_FIELDS)]
     return (
-        draw_rows([*names, *(f"draws.{name}" for name in draws)], shares)
+        draw_rows([f"{role}.group" for role in roles], group_indices, tie_share=1)
+        | draw_rows([*names, *(f"draws.{name}" for name in draws)], shares)
         | draw_rows([f"{role}.{name}" for role in roles for name in rule.state_fields], thresholds)
         | draw_rows([f"{role}.type" for role in roles], type_indices, tie_share=1)
         | draw_rows([STEP_INPUT], steps, tie_share=1)
@@ -112,9 +116,12 @@ def find_mismatches(
     interpreter, mismatches = RuleInterpreter(function.specialization), []
     columns = np.array(list(sample.values())).T.tolist(), results.T.tolist(), failures.tolist()
     with np.errstate(all="raise", under="ignore"):
-        for values, actual, has_failed in zip(*columns, strict=True):
+        for values, outputs, has_failed in zip(*columns, strict=True):
             row = dict(zip(sample, values, strict=True))
-            if interpreter.run_stage(function.stage, row) != (None if has_failed else actual):
+            expected = interpreter.run_stage(function.stage, row)
+            # A field that is not an output keeps its value.
+            actual = row | dict(zip(function.outputs, outputs, strict=True))
+            if has_failed != (expected is None) or not (expected or {}).items() <= actual.items():
                 mismatches.append((row, has_failed))
     return mismatches
 
@@ -125,28 +132,36 @@ class RuleInterpreter:
     def __init__(self, specialization: Specialization) -> None:
         self._rule, self._per_agent_rates = specialization.rule, specialization.per_agent_rates
         self._model = specialization.parameters.model_copy()
+        self._state_names = (*CORE_FIELDS, *self._rule.state_fields)
 
-    def run_stage(self, stage: Stage, inputs: Mapping[str, float]) -> list[float] | None:
-        """The results, or None if the rule raises an exception or returns an invalid value."""
+    def run_stage(self, stage: Stage, inputs: Mapping[str, float]) -> dict[str, float] | None:
+        """The outputs by name, or None if the rule raises an exception or a result is invalid."""
         vars(self._model)["step"] = int(inputs[STEP_INPUT])
         draw_names = INITIAL_DRAWS | self._rule.random_draws
         draws = SimpleNamespace({name: inputs[f"draws.{name}"] for name in draw_names})
         try:
             if stage == "start":
-                return self._initialize_agent(self._create_agent("agent", inputs), draws)
-            dictator = self._create_agent("dictator", inputs)
-            recipient = self._create_agent("recipient", inputs)
-            gift = self._compute_gift(dictator, draws)
+                state = self._initialize_agent(self._create_agent("agent", inputs), draws)
+                return dict(zip(self._state_names, state, strict=True))
+            players = {role: self._create_agent(role, inputs) for role in UPDATE_FUNCTIONS}
+            for agent, partner in itertools.permutations(players.values()):
+                vars(agent).setdefault("partner", partner)
+            gift = self._compute_gift(players["dictator"], draws)
             if stage == "gift":
-                return [gift]
-            return self._update_agent("update_recipient", recipient, gift, draws)
+                return {"gift": gift}
+            outputs: dict[str, float] = {}
+            for role, entry_point in UPDATE_FUNCTIONS.items():
+                state = self._update_agent(entry_point, players[role], gift, draws)
+                outputs |= zip((f"{role}.{name}" for name in self._state_names), state, strict=True)
+            return outputs
         except Exception:
             return None
 
     def _create_agent(self, role: str, inputs: Mapping[str, float]) -> SimpleNamespace:
         type_name = list(self._rule.agent_types)[int(inputs[f"{role}.type"])]
         agent = {name: getattr(self._model, name) for name in RATE_FIELDS}
-        for name in (*CORE_FIELDS, *self._per_agent_rates, *self._rule.state_fields):
+        agent["group"] = int(inputs[f"{role}.group"])
+        for name in (*self._state_names, *self._per_agent_rates):
             agent[name] = inputs[f"{role}.{name}"]
         max_donation = self._rule.agent_types[type_name].max_donation
         return SimpleNamespace(agent, type=type_name, max_donation=max_donation)
@@ -167,8 +182,11 @@ class RuleInterpreter:
     def _update_agent(
         self, entry_point: str, agent: SimpleNamespace, gift: float, draws: object
     ) -> list[float]:
-        state = [getattr(agent, name) for name in (*CORE_FIELDS, *self._rule.state_fields)]
-        if self._rule.agent_types[agent.type].fixed_state:
+        state = [getattr(agent, name) for name in self._state_names]
+        if (
+            self._rule.agent_types[agent.type].fixed_state
+            or entry_point not in self._rule.functions
+        ):
             return state
         result = self._rule.functions[entry_point](agent, gift, draws, self._model)
         return _validate_state([*result, *state[len(result) :]])

@@ -9,7 +9,7 @@ from altruism.arrays import Array
 from altruism.errors import AltruismError
 from altruism.simulation.compiler.codegen import emit_block_function, emit_load_constants
 from altruism.simulation.compiler.evaluation import create_failure_error
-from altruism.simulation.compiler.program import STEP_INPUT, BlockFunction
+from altruism.simulation.compiler.program import STEP_INPUT, UPDATE_FUNCTIONS, BlockFunction
 from altruism.simulation.kernel.population import (
     Population,
     Record,
@@ -76,6 +76,11 @@ class GameEmitter:
         buffers: GameBuffers[Pointer, Value],
     ) -> None:
         self.game, self.layout, self.population, self.buffers = game, layout, population, buffers
+        # For the recipient and for the dictator, the fields that a game can change.
+        self.changed_fields = [
+            [name for name in layout.fields if f"{role}.{name}" in game.outputs]
+            for role in UPDATE_FUNCTIONS
+        ]
         self._constants = emit_load_constants(game, buffers.constants)
 
     def emit_draws(self, emit_replicates: Callable[[], Iterator[Value]], game_count: Index) -> None:
@@ -98,8 +103,8 @@ class GameEmitter:
         draw_index: Value,
         players: tuple[Record, Record],
         emit_active_mask: Callable[[], Value],
-    ) -> Record:
-        """The new records of the recipients, given vectors of recipients and of dictators.
+    ) -> list[Record]:
+        """The new records of `players`: a vector of recipients, and one of their dictators.
 
         `emit_active_mask` gives the lanes that are not padding. It runs only if a lane is invalid.
         """
@@ -117,10 +122,15 @@ class GameEmitter:
                 for index, name in enumerate((*self.game.inputs, STEP_INPUT)):
                     self.buffers.failure[index] = inputs[name].get_lane(lane).astype(np.float64)
                 emit_return(INVALID_STATE_STATUS)
-        return self.layout.emit_update(players[0], outputs)
+        return [
+            self.layout.emit_update(record, {name: outputs[f"{role}.{name}"] for name in fields})
+            for role, record, fields in zip(
+                UPDATE_FUNCTIONS, players, self.changed_fields, strict=True
+            )
+        ]
 
     def emit_is_frozen(self, replicate: Value) -> Value:
-        """Whether no dictator can change any recipient, for a rule without draws or step number.
+        """Whether no game can change either player, for a rule without draws or step number.
 
         The answer is false if the population has many distinct dictators.
         """
@@ -144,7 +154,7 @@ class GameEmitter:
                 inputs = self._decode_players(recipient, dictator)
                 outputs, has_changed = self._emit_rule(inputs, 1)
                 for name, value in outputs.items():
-                    has_changed |= value != inputs[f"recipient.{name}"]
+                    has_changed |= value != inputs[name]
                 can_change.value = has_changed.get_lane(0).astype(int)
         return can_change.value == 0
 
@@ -157,7 +167,7 @@ class GameEmitter:
         )
         are_equal = to_value(True, np.bool_)
         for name in first:
-            if f"dictator.{name}" in self.game.inputs:
+            if f"dictator.{name}" in (*self.game.inputs, *self.game.outputs):
                 are_equal &= first[name] == second[name]
         return are_equal.astype(int)
 
@@ -170,13 +180,13 @@ class GameEmitter:
     def _decode_players(self, recipient: Record, dictator: Record) -> dict[str, Value]:
         return {
             f"{role}.{name}": value
-            for role, record in (("recipient", recipient), ("dictator", dictator))
+            for role, record in zip(UPDATE_FUNCTIONS, (recipient, dictator), strict=True)
             for name, value in self.layout.emit_decode(record).items()
         }
 
     def _emit_rule(
         self, inputs: dict[str, Value], lane_count: int
     ) -> tuple[dict[str, Value], Value]:
-        """The recipient's new fields, and the lanes in which they are invalid."""
+        """The game's outputs by name, and the lanes in which they are invalid."""
         results, is_invalid = emit_block_function(self.game, inputs, self._constants, lane_count)
         return dict(zip(self.game.outputs, results, strict=True)), is_invalid

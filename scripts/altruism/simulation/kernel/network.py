@@ -109,19 +109,20 @@ class NetworkEmitter:
     def _emit_games(self, replicate: Value, pair_count: Value, step: Value) -> None:
         buffers, layout, lane_count = self.buffers, self.games.layout, get_lane_count()
         planes = layout.get_planes(self.games.population, replicate)
-        changed_planes = sorted({layout.fields.index(f) // 2 for f in self.games.game.outputs})
         for index in emit_range(0, pair_count, lane_count):
-            players = (
-                _emit_gather(planes, buffers.recipients + index),
-                _emit_gather(planes, buffers.dictators + index),
-            )
+            slots = buffers.recipients + index, buffers.dictators + index
+            players = _emit_gather(planes, slots[0]), _emit_gather(planes, slots[1])
             active_mask = partial(_emit_active_mask, pair_count - index)
-            record = self.games.emit_games(replicate, step, index, players, active_mask)
-            for lane in range(lane_count):
-                slot = buffers.recipients[index + lane].astype(np.int64)
-                for k in changed_planes:
-                    first, second = record[2 * k : 2 * k + 2]
-                    planes[k][2 * slot] = shuffle(first, second, [lane, lane_count + lane])
+            records = self.games.emit_games(replicate, step, index, players, active_mask)
+            for role_slots, record, fields in zip(
+                slots, records, self.games.changed_fields, strict=True
+            ):
+                changed_planes = sorted({layout.fields.index(name) // 2 for name in fields})
+                for lane in range(lane_count):
+                    slot = role_slots[lane].astype(np.int64)
+                    for k in changed_planes:
+                        first, second = record[2 * k : 2 * k + 2]
+                        planes[k][2 * slot] = shuffle(first, second, [lane, lane_count + lane])
 
 
 def _emit_active_mask(remaining_count: Value) -> Value:

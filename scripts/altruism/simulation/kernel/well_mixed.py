@@ -233,19 +233,23 @@ class WellMixedEmitter:
         rows = [tile * _TILE_ROW_COUNT + row for tile in range(tile_count) for row in ROW_OF_LANE]
         parts = list(itertools.batched(rows, lane_count, strict=True))
         recipients, dictators = [], []
+        changes_dictators = bool(self.games.changed_fields[1])
         for index, part in enumerate(parts):
             left = _emit_load_rows(left_column, start, part)
             right = _emit_load_rows(right_column, start, part)
             is_swapped = words.load(index * lane_count, lane_count).view(np.int32) < 0
             recipients.append([select(is_swapped, *pair) for pair in zip(right, left, strict=True)])
             dictators.append([select(is_swapped, *pair) for pair in zip(left, right, strict=True)])
-            _emit_store_rows(right_column, start, part, dictators[-1])
+            if not changes_dictators:  # An early store frees their registers.
+                _emit_store_rows(right_column, start, part, dictators[-1])
         players = _concatenate_records(recipients), _concatenate_records(dictators)
         active_mask = partial(self._emit_active_mask, first_row + start, rows)
-        record = self.games.emit_games(replicate, step, start, players, active_mask)
-        fields = [split_vector(field, lane_count) for field in record]
-        for index, part in enumerate(parts):
-            _emit_store_rows(left_column, start, part, [field[index] for field in fields])
+        records = self.games.emit_games(replicate, step, start, players, active_mask)
+        columns = [left_column, right_column] if changes_dictators else [left_column]
+        for column, record in zip(columns, records, strict=False):
+            fields = [split_vector(field, lane_count) for field in record]
+            for index, part in enumerate(parts):
+                _emit_store_rows(column, start, part, [field[index] for field in fields])
 
     def _emit_active_mask(self, tile_start: Value, rows: Sequence[int]) -> Value:
         row = to_value(rows, np.int64) + tile_start

@@ -26,6 +26,8 @@ class Agent(Protocol):
     habituation: float
     type: str
     max_donation: float
+    group: int
+    partner: Agent  # the other player of a game
 
     def __getattr__(self, name: str) -> float: ...
 

@@ -20,7 +20,7 @@ class DependencyWalker:
     def __init__(self, importer: RuleImporter) -> None:
         self._importer = importer
         self._visited: dict[int, int] = {}  # The order of each container's or function's visit.
-        self._attribute_names: set[str] = set()
+        self.attribute_names: set[str] = set()  # all that the visited functions read
         self._namespaces: list[dict[str, object]] = []
 
     def describe_roots(self, roots: dict[str, object], classes: list[type]) -> object:
@@ -31,7 +31,7 @@ class DependencyWalker:
         while pending := {
             key: namespace[name]
             for index, namespace in enumerate(self._namespaces)
-            for name in sorted(self._attribute_names & namespace.keys())
+            for name in sorted(self.attribute_names & namespace.keys())
             if (key := f"{index - len(classes)}.{name}") not in description
         }:
             description |= {key: self._describe_value(value) for key, value in pending.items()}
@@ -79,7 +79,7 @@ class DependencyWalker:
         nodes = [node for statement in source.body for node in walk_code(statement)]
         names = {node.id for node in nodes if isinstance(node, ast.Name)}
         names -= set(function.__code__.co_varnames)
-        self._attribute_names |= {node.attr for node in nodes if isinstance(node, ast.Attribute)}
+        self.attribute_names |= {node.attr for node in nodes if isinstance(node, ast.Attribute)}
         body_text = ast.unparse(ast.Module(source.body))
         argument_count = function.__code__.co_argcount + function.__code__.co_kwonlyargcount
         return [

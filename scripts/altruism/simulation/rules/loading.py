@@ -25,8 +25,10 @@ ENTRY_POINTS = {
     "initialize_agent": ("agent", "draws", "model"),
     "compute_gift": ("agent", "draws", "model"),
     "update_recipient": ("agent", "gift", "draws", "model"),
+    "update_dictator": ("agent", "gift", "draws", "model"),
     "needs_float64": ("model",),
 }
+OPTIONAL_ENTRY_POINTS = ("update_dictator",)  # The paper's rule has none of these.
 OVERRIDABLE_NAMES = (*ENTRY_POINTS, *schema.DICTIONARY_SCHEMAS, "Parameters")
 
 _lock = threading.RLock()
@@ -44,7 +46,8 @@ class Rule:
     random_draws: dict[str, str] = field(repr=False)  # name: distribution
     state_fields: dict[str, float] = field(repr=False)  # name: initial value
     agent_types: dict[str, AgentType] = field(repr=False)  # in the order of the type indices
-    functions: dict[str, FunctionType] = field(repr=False)  # the ENTRY_POINTS
+    functions: dict[str, FunctionType] = field(repr=False)  # the ENTRY_POINTS that it has
+    reads_group: bool = field(repr=False)  # whether any function can read `agent.group`
     importer: RuleImporter = field(repr=False)
     # For a rule file: rule.py, if that is unedited. A cell that traces as it does can be float32.
     paper_rule: Rule | None = field(repr=False)
@@ -117,7 +120,11 @@ def _build_rule(path: Path | None) -> Rule:
         )
         declared_class = namespace.get("Parameters", Parameters)
         parameter_class = schema.build_parameter_class(declared_class, agent_types)
-        functions = {name: _get_entry_point(name, namespace, importer) for name in ENTRY_POINTS}
+        functions = {
+            name: _get_entry_point(name, namespace, importer)
+            for name in ENTRY_POINTS
+            if name in namespace or name not in OPTIONAL_ENTRY_POINTS
+        }
     except (AltruismError, PydanticUserError) as error:
         raise AltruismError(f"{sources[0].path}: {error}") from None
 
@@ -147,6 +154,7 @@ def _build_rule(path: Path | None) -> Rule:
         state_fields=state_fields,
         agent_types=agent_types,
         functions=functions,
+        reads_group="group" in walker.attribute_names - state_fields.keys(),
         importer=importer,
         paper_rule=paper_rule,
     )
