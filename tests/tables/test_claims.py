@@ -6,8 +6,7 @@ import pytest
 import yaml
 
 from altruism.paper.claims import evaluate_claims
-from altruism.paper.experiments import EXPERIMENT_PARAMETERS
-from altruism.paper.model import is_shipped_model
+from altruism.paper.experiments import EXPERIMENT_PARAMETERS, is_shipped_model
 from altruism.parameters import DEFAULTS
 from altruism.store.tables import write_csv
 from support.study import ROOT
@@ -16,6 +15,7 @@ GRID = pd.MultiIndex.from_product(
     [np.arange(11) / 10] * 2, names=["learning_rate", "habituation"]
 ).to_frame(index=False)
 IS_INTERIOR = ~GRID.isin([0, 1]).any(axis=1)
+LEARNING = "Learning is necessary under large noise"
 LARGE_NOISE_MEAN = "Large noise gives a mean of 0.27"
 SCENARIOS = yaml.safe_load((ROOT / "config.yaml").read_text())["scenarios"]
 
@@ -29,8 +29,9 @@ def build_summary(mean_donation, **columns):
         "mean_donation": mean_donation,
         "mean_aspiration": mean_donation + 0.02,
         "gini_bins_per_run": 0.9,
-        "drift": 0.0,
-        "drift_high": 0.001,
+        "gini_bins": 0.46,
+        "second_half_change": 0.0,
+        "second_half_change_high": 0.001,
     }
     return pd.DataFrame(DEFAULTS | GRID.to_dict("series") | measures | columns)
 
@@ -42,8 +43,9 @@ def evaluate(tmp_path):
     def evaluate_summaries(*summaries, is_shipped_model=True):
         summary_paths, bins_paths = [], []
         for index, summary in enumerate(summaries):
-            summary_paths.append(tmp_path / f"summary_{index}.csv")
-            bins_paths.append(tmp_path / f"bins_{index}.parquet")
+            (directory := tmp_path / f"scenario_{index}").mkdir(exist_ok=True)
+            summary_paths.append(directory / "summary.csv")
+            bins_paths.append(directory / "bins.parquet")
             write_csv(summary.assign(cell=range(len(summary))), summary_paths[-1])
             frequencies = np.eye(10)[(summary["mean_donation"] * 10).astype(int)].ravel()
             bins = {
@@ -71,7 +73,7 @@ def test_verdicts_follow_the_values(evaluate):
         "There is almost no heterogeneity",
         LARGE_NOISE_MEAN,
         "Large noise has Engel's mean",
-        "Learning is necessary",
+        LEARNING,
     }
     assert claims_by_verdict["not tested"] == {
         "Small noise gives a mean of 0.37",
@@ -116,15 +118,53 @@ def test_the_papers_cells_are_found_beside_those_of_a_rule_file(evaluate):
     assert claims.loc[LARGE_NOISE_MEAN, "value"] == pytest.approx(0.27)
 
 
+def build_drifting_summary(change, margin=0.001, **parameters):
+    changes = np.where(IS_INTERIOR, change, 0)
+    columns = {"second_half_change": changes, "second_half_change_high": changes + margin}
+    return build_summary(0.27, noise=0.1, **parameters, **columns)
+
+
 @pytest.mark.parametrize(
-    ("drift", "half_width", "expected"),
-    [(-0.004, 0.005, "fell by 0.004 in the last 1,000 steps"), (-0.004, 0.05, ""), (0.0, 0.0, "")],
+    ("change", "margin", "expected"),
+    # The mean of 81 independent cells has a ninth of their 95% margin.
+    [(-0.004, 0.035, "fell by 0.004 in scenario_0."), (-0.004, 0.037, ""), (0.0009, 0.0, "")],
 )
-def test_a_mean_that_still_changes_has_a_caveat(evaluate, drift, half_width, expected):
-    claims = evaluate(build_summary(0.27, noise=0.1, drift=drift, drift_high=drift + half_width))
-    caveat = claims.loc[LARGE_NOISE_MEAN, "caveat"]
+def test_a_mean_that_still_changes_has_a_caveat(evaluate, change, margin, expected):
+    caveat = evaluate(build_drifting_summary(change, margin)).loc[LARGE_NOISE_MEAN, "caveat"]
     assert expected in caveat
     assert bool(caveat) == bool(expected)
+
+
+def test_every_claim_names_its_scenarios_and_their_drift(evaluate):
+    claims = evaluate(
+        build_drifting_summary(-0.02),
+        build_drifting_summary(-0.03, envious_share=0.05),
+        build_drifting_summary(0.01, free_rider_share=0.001),
+    ).query("verdict != 'not tested'")
+    envy, free_riders = claims.iloc[-2], claims.iloc[-1]
+    assert (envy["scenarios"], envy["cells"]) == ("scenario_0 and scenario_1", "0 < l, h < 1")
+    assert envy["caveat"].endswith("fell by 0.020 in scenario_0 and fell by 0.030 in scenario_1.")
+    assert free_riders["caveat"].endswith("and rose by 0.010 in scenario_2.")
+    assert claims["scenarios"].str.startswith("scenario_0").all()
+    assert claims.index[~claims["caveat"].str.contains("fell by 0.020")].tolist() == [LEARNING]
+    assert claims.loc[LEARNING, "cells"] == "l = 0 or h = 0"
+
+
+def test_the_claim_about_learning_gives_its_counterexample(evaluate):
+    large_noise, small_noise = build_summary(0.27, noise=0.1), build_summary(0.37, noise=0.01)
+    assert "lacks small noise" in evaluate(large_noise).loc[LEARNING, "caveat"]
+    assert evaluate(large_noise, small_noise).loc[LEARNING, "caveat"] == ""
+    small_noise.loc[2, "mean_donation"] = 0.268
+    caveat = evaluate(large_noise, small_noise).loc[LEARNING, "caveat"]
+    assert "scenario_1, the cell with l = 0 and h = 0.2 has a mean of 0.268 and G = 0.460" in caveat
+
+
+def test_values_from_engels_histogram_are_not_shown_as_the_papers(evaluate):
+    claims = evaluate(build_summary(0.27, noise=0.1)).filter(like="Engel", axis=0)
+    assert claims["target"].tolist() == pytest.approx([0.2725, 0.455], abs=5e-4)
+    assert claims["published"].isna().all()
+    assert not claims["published_text"].str.contains(r"\d").any()
+    assert claims["reason"].str.endswith("from Engel's histogram.").all()
 
 
 def test_the_reference_cells_give_the_documented_means(evaluate):
@@ -140,7 +180,7 @@ def test_the_reference_cells_give_the_documented_means(evaluate):
     expected_values = {
         "Small noise gives a mean of 0.37": 0.367,
         LARGE_NOISE_MEAN: 0.271,
-        "Learning is necessary": 0.269,
+        LEARNING: 0.269,
         "The results are robust to envy": 0.008,
         "Free-riders change them greatly": 0.220,
     }
@@ -153,7 +193,7 @@ def test_the_reference_cells_give_the_documented_means(evaluate):
     ("target", "replacement"),
     [
         ("altruism.simulation.rules.loading.PAPER_RULE_DIGEST", "edited"),
-        ("altruism.paper.model.is_shipped_source", lambda: False),
+        ("altruism.paper.experiments.is_shipped_source", lambda: False),
     ],
     ids=["rule", "engine"],
 )

@@ -1,7 +1,7 @@
 # The paper's claims, the report and the archive.
 
 lazy from altruism.paper.claims import evaluate_claims
-lazy from altruism.paper.model import is_shipped_model
+lazy from altruism.paper.experiments import is_shipped_model
 lazy from altruism.report.archive import write_archive
 lazy from altruism.report.description import describe_study, list_source_texts
 lazy from altruism.report.page import write_report

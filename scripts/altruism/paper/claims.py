@@ -14,7 +14,12 @@ from altruism.statistics.measures import compute_gini
 from altruism.store.tables import write_csv
 
 HOLDS, DOES_NOT_HOLD, NOT_TESTED = "holds", "does not hold", "not tested"
-_MIN_REPORTED_DRIFT = 1e-3
+_MIN_REPORTED_CHANGE = 1e-3
+_ENGEL_MEAN = BUILT_IN["engel"].mean
+_ENGEL_GINI = float(compute_gini(BUILT_IN["engel"].histogram))
+_MIN_MISMATCH = 0.05  # A mean donation that is further than this from Engel's does not match it.
+
+Experiments = Mapping[str, Experiment]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,10 +32,15 @@ class Claim:
     experiment_names: tuple[str, ...]
     compute_value: Callable[..., float]  # takes an Experiment for each of `experiment_names`
     value_format: str = "{:.3f}"
-    relation: Literal["above", "below", "within"]  # to `threshold`; "within" it of `published`
+    relation: Literal["above", "below", "within"]  # to `threshold`; "within" it of `target`
     threshold: float
-    published: float = np.nan
-    describe_caveat: Callable[..., str] | None = None  # has the arguments of `compute_value`
+    target: float = np.nan
+    is_target_published: bool = True  # If not, we computed it from Engel's histogram.
+    is_about_zero_rates: bool = False  # whether it uses `zero_rate_cells`, or `interior_cells`
+    describe_caveat: Callable[[Experiments], str] = lambda _: ""
+
+    def select_cells(self, experiment: Experiment) -> pd.DataFrame:
+        return experiment.zero_rate_cells if self.is_about_zero_rates else experiment.interior_cells
 
 
 def _compute_pooled_mean(experiment: Experiment) -> float:
@@ -50,27 +60,51 @@ def _compute_max_aspiration_gap(experiment: Experiment) -> float:
     return float((cells["mean_aspiration"] - cells["mean_donation"]).abs().max())
 
 
-def _describe_mean_range(experiment: Experiment) -> str:
-    means = experiment.interior_cells["mean_donation"]
+def _compute_engel_gaps(experiment: Experiment) -> pd.Series:
+    return (experiment.zero_rate_cells["mean_donation"] - _ENGEL_MEAN).abs()
+
+
+def _describe_mean_range(experiments: Experiments) -> str:
+    means = experiments["deterministic"].interior_cells["mean_donation"]
     return f"The cells' mean donations range from {means.min():.2f} to {means.max():.2f}."
 
 
-def _describe_drift(experiment: Experiment) -> str:
-    """A caveat if the pooled mean still changes. The cells' errors are independent."""
-    cells = experiment.interior_cells
-    drift = cells["drift"].mean()
-    half_width = np.linalg.norm(cells["drift_high"] - cells["drift"]) / len(cells)
-    if abs(drift) <= max(half_width, _MIN_REPORTED_DRIFT):
+def _describe_counterexample(experiments: Experiments) -> str:
+    """A cell that matches Engel's mean under small noise, without learning or habituation."""
+    if "small_noise" not in experiments:
+        return "This study lacks small noise, under which the claim need not hold."
+    experiment = experiments["small_noise"]
+    gaps = _compute_engel_gaps(experiment)
+    if gaps.min() > _MIN_MISMATCH:
+        return ""
+    cell = experiment.zero_rate_cells.iloc[gaps.argmin()]
+    return (
+        f"It does not hold under small noise: in {experiment.scenario}, the cell with "
+        f"l = {cell['learning_rate']:g} and h = {cell['habituation']:g} has a mean of "
+        f"{cell['mean_donation']:.3f} and G = {cell['gini_bins']:.3f}. Engel's histogram gives "
+        f"{_ENGEL_MEAN:.3f} and {_ENGEL_GINI:.3f}."
+    )
+
+
+def _describe_drift(claim: Claim, experiments: Sequence[Experiment]) -> str:
+    """A caveat if the mean of the claim's cells still changes. Their errors are independent."""
+    changes = []
+    for experiment in experiments:
+        cells = claim.select_cells(experiment)
+        change = cells["second_half_change"].mean()
+        margins = cells["second_half_change_high"] - cells["second_half_change"]
+        if abs(change) > max(np.linalg.norm(margins) / len(cells), _MIN_REPORTED_CHANGE):
+            direction = "fell" if change < 0 else "rose"
+            changes.append(f"{direction} by {abs(change):.3f} in {experiment.scenario}")
+    if not changes:
         return ""
     return (
-        f"This value is not stationary: it {'fell' if drift < 0 else 'rose'} by {abs(drift):.3f} "
-        f"in the last {cells['window'].iloc[0]:,} steps, so it depends on when the runs stop."
+        "The value depends on when the runs stop: in their second half, the mean donation "
+        f"{' and '.join(changes)}."
     )
 
 
 def _list_claims() -> Iterator[Claim]:
-    engel = BUILT_IN["engel"]
-    engel_gini = float(compute_gini(engel.histogram))
     pooled_mean, pooled_gini = "pooled mean donation", "Gini coefficient G of the pooled histogram"
 
     yield Claim(
@@ -117,8 +151,7 @@ def _list_claims() -> Iterator[Claim]:
             compute_value=_compute_pooled_mean,
             relation="within",
             threshold=0.02,
-            published=published_mean,
-            describe_caveat=_describe_drift,
+            target=published_mean,
         )
         yield Claim(
             statement=f"{noise_size} noise gives G = {published_gini}",
@@ -129,34 +162,35 @@ def _list_claims() -> Iterator[Claim]:
             value_format="G = {:.3f}",
             relation="within",
             threshold=0.02,
-            published=published_gini,
+            target=published_gini,
         )
     yield Claim(
         statement="Large noise has Engel's mean",
-        published_text=f"Engel's is {engel.mean:.3f}",
+        published_text="The same mean as Engel's",
         measure=pooled_mean,
         experiment_names=("large_noise",),
         compute_value=_compute_pooled_mean,
         relation="within",
         threshold=0.02,
-        published=engel.mean,
-        describe_caveat=_describe_drift,
+        target=_ENGEL_MEAN,
+        is_target_published=False,
     )
     yield Claim(
         statement="Large noise has Engel's heterogeneity",
-        published_text=f"Engel's G is {engel_gini:.3f}",
+        published_text="The same heterogeneity as Engel's",
         measure=pooled_gini,
         experiment_names=("large_noise",),
         compute_value=_compute_pooled_gini,
         value_format="G = {:.3f}",
         relation="within",
         threshold=0.05,
-        published=engel_gini,
+        target=_ENGEL_GINI,
+        is_target_published=False,
     )
     yield Claim(
         statement="Expectations are close to the laboratory's",
         published_text="Most people expect half",
-        measure="share of aspirations in [0.5, 0.6) under large noise",
+        measure="share of aspirations in [0.5, 0.6)",
         experiment_names=("large_noise",),
         compute_value=lambda experiment: experiment.aspiration_frequencies[5],
         value_format="{:.2%} expect 0.5 to 0.6",
@@ -164,16 +198,16 @@ def _list_claims() -> Iterator[Claim]:
         threshold=0.5,
     )
     yield Claim(
-        statement="Learning is necessary",
+        statement="Learning is necessary under large noise",
         published_text="No match without it",
         measure="least distance from Engel's mean with no learning or no habituation",
         experiment_names=("large_noise",),
-        compute_value=lambda experiment: (
-            (experiment.zero_rate_cells["mean_donation"] - engel.mean).abs().min()
-        ),
+        compute_value=lambda experiment: _compute_engel_gaps(experiment).min(),
         value_format="Misses by {:.3f} or more",
         relation="above",
-        threshold=0.05,
+        threshold=_MIN_MISMATCH,
+        is_about_zero_rates=True,
+        describe_caveat=_describe_counterexample,
     )
     yield Claim(
         statement="The results are robust to envy",
@@ -197,16 +231,16 @@ def _list_claims() -> Iterator[Claim]:
     )
 
 
-def _evaluate_claim(claim: Claim, experiments: Mapping[str, Experiment]) -> dict[str, str | float]:
+def _evaluate_claim(claim: Claim, experiments: Experiments) -> dict[str, str | float]:
     """The claim's row of claims.csv."""
     condition = f"{claim.relation} {claim.threshold}"
     if claim.relation == "within":
-        condition += f" of {claim.published:.3g}"
+        condition += f" of {claim.target:.3g}"
     row: dict[str, str | float] = {
         "claim": claim.statement,
         "measure": claim.measure,
         "holds_when": condition,
-        "published": claim.published,
+        "published": claim.target if claim.is_target_published else np.nan,
         "value": np.nan,
         "gap": np.nan,
         "verdict": NOT_TESTED,
@@ -214,26 +248,34 @@ def _evaluate_claim(claim: Claim, experiments: Mapping[str, Experiment]) -> dict
         "value_text": "",
         "reason": "",
         "caveat": "",
+        "target": claim.target,
+        "scenarios": "",
+        "cells": "l = 0 or h = 0" if claim.is_about_zero_rates else "0 < l, h < 1",
     }
     if not all(name in experiments for name in claim.experiment_names):
         return row
 
     arguments = [experiments[name] for name in claim.experiment_names]
     value = claim.compute_value(*arguments)
-    gap = value - claim.published
+    gap = value - claim.target
     holds = {
         "above": value > claim.threshold,
         "below": value < claim.threshold,
         "within": abs(gap) <= claim.threshold,
     }[claim.relation]
     reason = f"The {claim.measure} is {'' if holds else 'not '}{condition}"
+    reason += "." if np.isnan(gap) else f": the gap is {abs(gap):.3f}."
+    if not claim.is_target_published:
+        reason += f" We computed {claim.target:.3g} from Engel's histogram."
+    caveats = [claim.describe_caveat(experiments), _describe_drift(claim, arguments)]
     return row | {
         "value": value,
         "gap": gap,
         "verdict": HOLDS if holds else DOES_NOT_HOLD,
         "value_text": claim.value_format.format(value),
-        "reason": reason + ("." if np.isnan(gap) else f": the gap is {abs(gap):.3f}."),
-        "caveat": claim.describe_caveat(*arguments) if claim.describe_caveat else "",
+        "reason": reason,
+        "caveat": " ".join(filter(None, caveats)),
+        "scenarios": " and ".join(experiment.scenario for experiment in arguments),
     }
 
 

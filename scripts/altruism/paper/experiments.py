@@ -8,6 +8,8 @@ import pandas as pd
 
 from altruism.arrays import Array
 from altruism.parameters import DEFAULT_REPLICATES, DEFAULTS
+from altruism.simulation.rules import load_rule
+from altruism.store.model_version import is_shipped_source
 from altruism.store.tables import read_csv, read_frequencies
 from altruism.tables.headlines import is_interior
 
@@ -26,10 +28,16 @@ EXPERIMENT_PARAMETERS: dict[str, dict[str, float]] = {
 class Experiment(NamedTuple):
     """The results of one experiment. The frequencies are pooled over `interior_cells`."""
 
+    scenario: str  # the name of the scenario that has the experiment's cells
     interior_cells: pd.DataFrame  # the rows of summary.csv with 0 < l, h < 1
     zero_rate_cells: pd.DataFrame  # the rows with l = 0 or h = 0
     donation_frequencies: Array
     aspiration_frequencies: Array
+
+
+def is_shipped_model() -> bool:
+    """Whether neither rule.py nor the engine was edited, apart from comments and formatting."""
+    return is_shipped_source() and load_rule().is_paper_rule
 
 
 def _select_cells(summary: pd.DataFrame, parameters: dict[str, float]) -> pd.DataFrame:
@@ -48,7 +56,10 @@ def _select_cells(summary: pd.DataFrame, parameters: dict[str, float]) -> pd.Dat
 def find_experiments(
     summary_paths: Iterable[Path], paper_bins_paths: Iterable[Path]
 ) -> dict[str, Experiment]:
-    """The experiments, by name, for which one scenario has all 121 cells."""
+    """The experiments, by name, for which one scenario has all 121 cells.
+
+    Each path is in a directory with the name of its scenario.
+    """
     experiments = {}
     for summary_path, paper_bins_path in zip(summary_paths, paper_bins_paths, strict=True):
         summary = read_csv(summary_path)
@@ -62,5 +73,7 @@ def find_experiments(
                 for state in ("donation", "aspiration")
             )
             zero_rate_cells = cells[(cells[_GRID_AXES] == 0).any(axis=1)]
-            experiments[name] = Experiment(interior_cells, zero_rate_cells, donations, aspirations)
+            experiments[name] = Experiment(
+                summary_path.parent.name, interior_cells, zero_rate_cells, donations, aspirations
+            )
     return experiments

@@ -9,7 +9,7 @@ from altruism.config.figures import FigureSettings
 from altruism.config.settings import ArchiveSettings
 from altruism.config.sources import format_config
 from altruism.digests import PACKAGE
-from altruism.paper.model import is_shipped_model
+from altruism.paper.experiments import is_shipped_model
 from altruism.report.privacy import PortableConfig, remove_data_files
 from altruism.simulation.rules import Rule, SourceFile
 from altruism.study.definition import Study
