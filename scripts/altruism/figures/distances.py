@@ -19,7 +19,7 @@ from altruism.figures.chart import (
     create_figure,
     hide_inner_y_labels,
 )
-from altruism.figures.facets import NO_CELL, Facet, build_cell_grid
+from altruism.figures.facets import NO_CELL, build_cell_grid, create_grid_facet
 from altruism.figures.labels import describe_sweep, format_cell, format_name, format_parameter_label
 from altruism.figures.measure_charts import (
     add_colour_bar,
@@ -116,8 +116,8 @@ def _draw_map(
     rows, columns = sweep.axes[:2]
     grid = build_cell_grid(sweep).reshape(len(rows.values), len(columns.values), -1)
     minimum_indices = np.where(grid == NO_CELL, np.inf, values[grid]).argmin(axis=2, keepdims=True)
-    facet = Facet("", np.take_along_axis(grid, minimum_indices, axis=2)[..., 0], rows, columns, {})
-    draw_heatmap(ax, facet, values, norm)
+    cells = np.take_along_axis(grid, minimum_indices, axis=2)[..., 0]
+    draw_heatmap(ax, create_grid_facet(sweep, "", cells, rows, columns), values, norm)
     row, column, _ = np.argwhere(grid == best_index)[0]
     return [_mark_best_cell(ax, column + 0.5, row + 0.5)]
 

@@ -10,7 +10,12 @@ import pandas as pd
 
 from altruism.arrays import Array
 from altruism.config.designs import Axis
-from altruism.figures.labels import format_cell, format_setting
+from altruism.figures.labels import (
+    append_member_counts,
+    format_axis_label,
+    format_cell,
+    format_setting,
+)
 from altruism.parameters import ParameterValue
 from altruism.tables.headlines import select_example_cells
 from altruism.tables.sweep import Sweep, find_ignoring_rows, match_values
@@ -36,6 +41,14 @@ class Facet(NamedTuple):
     rows: Axis | None
     columns: Axis | None
     captions: dict[int, str]
+    row_label: str = ""
+    column_label: str = ""
+
+
+def create_grid_facet(sweep: Sweep, title: str, cells: Array, rows: Axis, columns: Axis) -> Facet:
+    shown = sweep.summary.iloc[cells[cells != NO_CELL]]
+    labels = (format_axis_label(axis.name, shown) for axis in (rows, columns))
+    return Facet(title, cells, rows, columns, {}, *labels)
 
 
 def select_evenly(count: int, max_count: int) -> list[int]:
@@ -107,7 +120,9 @@ def arrange_facets(
             format_setting(axis.name, axis.values[index], axis.values)
             for axis, index in zip(sweep.axes[2:], point, strict=True)
         )
-        facets.append(Facet(title, grid[point], rows, columns, {}))
+        shown = summary.iloc[grid[point][grid[point] != NO_CELL]]
+        title = append_member_counts(title, shown, sweep.axis_names[2:])
+        facets.append(create_grid_facet(sweep, title, grid[point], rows, columns))
     return facets
 
 

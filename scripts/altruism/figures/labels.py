@@ -1,13 +1,17 @@
 """Readable labels for scenarios and parameters. This module needs no Matplotlib."""
 
+import itertools
 import json
+import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import pandas as pd
 
 from altruism.measures import Measure as Measure
 from altruism.measures import get_measure as get_measure
-from altruism.parameters import DEFAULTS, ParameterValue
+from altruism.parameters import DEFAULTS, ParameterValue, count_members
 from altruism.tables.sweep import Sweep, find_ignoring_rows, list_parameter_columns
 
 LEARNER_TYPE = "learner"
@@ -30,6 +34,12 @@ _NETWORK_LABELS = frozendict(
     watts_strogatz="Watts–Strogatz",
     barabasi_albert="Barabási–Albert",
 )
+_MEMBER_NOUNS = frozendict(
+    envious_share="envious agent", free_rider_share="free-rider", egalitarian_share="egalitarian"
+)
+# Labels give a type's count if rounding changes its share by more than this fraction.
+_SHARE_TOLERANCE = 0.1
+_MAX_LISTED_VALUES = 4
 
 
 def remove_italics(text: str) -> str:
@@ -92,6 +102,90 @@ def format_setting(
     return f"{symbol} = {format_values([value, *other_values])[0]}"
 
 
+class _Membership(NamedTuple):
+    """A type's share as the user set it, and the number of members that it gives."""
+
+    share: float
+    member_count: int
+    agent_count: int
+
+    @property
+    def is_distorted(self) -> bool:
+        return (
+            abs(self.member_count / self.agent_count - self.share) > _SHARE_TOLERANCE * self.share
+        )
+
+
+def _find_rounded_types(table: pd.DataFrame) -> dict[str, list[_Membership]]:
+    """The memberships in `table` and its schedules, for each type with a distorted share."""
+    if "agents" not in table:
+        return {}
+    own_types = [name.removesuffix("_count") for name in table if name.endswith("_count")]
+    nouns = {
+        f"{name}_share": f"{name.replace('_', ' ')} agent" for name in own_types
+    } | _MEMBER_NOUNS
+    names = [name for name in ("agents", "schedule", *nouns) if name in table]
+    memberships = defaultdict(set)
+    for values in set(zip(*(table[name].tolist() for name in names), strict=True)):
+        row = dict(zip(names, values, strict=True))
+        schedule = row.get("schedule")
+        events = json.loads(schedule) if schedule and isinstance(schedule, str) else []
+        for settings, (name, noun) in itertools.product([row, *events], nouns.items()):
+            if (share := settings.get(name, math.nan)) >= 0:
+                count = count_members(share, row["agents"])
+                memberships[noun].add(_Membership(share, count, row["agents"]))
+    return {
+        noun: sorted(entries)
+        for noun, entries in sorted(memberships.items())
+        if any(entry.is_distorted for entry in entries)
+    }
+
+
+def _format_counts(counts: Iterable[int], noun: str, max_listed: int = _MAX_LISTED_VALUES) -> str:
+    """For example "1 free-rider", "12 or 16 agents" or "1 to 20 agents"."""
+    *others, last = (f"{count:,}" for count in sorted(set(counts)))
+    if not others:
+        return f"{last} {noun}{'' if last == '1' else 's'}"
+    if len(others) < max_listed:
+        return f"{', '.join(others)} or {last} {noun}s"
+    return f"{others[0]} to {last} {noun}s"
+
+
+def list_member_counts(table: pd.DataFrame) -> list[str]:
+    """For example "1 free-rider", for each type whose share rounding changes by much."""
+    return [  # On an axis, a list of counts would read as one for each tick.
+        _format_counts((entry.member_count for entry in entries), noun, max_listed=1)
+        for noun, entries in _find_rounded_types(table).items()
+    ]
+
+
+def append_member_counts(label: str, table: pd.DataFrame, names: Iterable[str]) -> str:
+    """`label` with the counts in `table`, if they depend on any of the parameters `names`."""
+    is_relevant = any(name in ("agents", "schedule") or name.endswith("_share") for name in names)
+    counts = list_member_counts(table) if is_relevant else []
+    return f"{label} ({'; '.join(counts)})" if counts else label
+
+
+def format_axis_label(name: str, table: pd.DataFrame) -> str:
+    """For example "Population size 𝑁 (1 free-rider)", for an axis over the cells in `table`."""
+    return append_member_counts(format_parameter_label(name), table, [name])
+
+
+def describe_rounding(table: pd.DataFrame) -> str:
+    """A sentence with a leading space on the shares that rounding changes by much, if any."""
+    agent_counts = defaultdict(list)
+    for noun, entries in _find_rounded_types(table).items():
+        for share, member_count, agent_count in (e for e in entries if e.is_distorted):
+            agent_counts[share, _format_counts([member_count], noun)].append(agent_count)
+    clauses = [
+        f"{share:g} gives {members} among {_format_counts(counts, 'agent')}"
+        for (share, members), counts in agent_counts.items()
+    ]
+    if len(clauses) > _MAX_LISTED_VALUES:
+        clauses = [f"for example, {clauses[0]}"]
+    return f" Shares are rounded to whole agents: {'; '.join(clauses)}." if clauses else ""
+
+
 def format_cell(sweep: Sweep, row_index: int) -> str:
     """The axis values of one row of `sweep.summary`, such as "𝑙 = 0.2, ℎ = 0.4".
 
@@ -99,15 +193,19 @@ def format_cell(sweep: Sweep, row_index: int) -> str:
     """
     if sweep.is_sampled:
         return f"cell {sweep.summary['cell'].iloc[row_index]}"
-    return ", ".join(
+    label = ", ".join(
         format_setting(axis.name, sweep.summary[axis.name].iloc[[row_index]].item(), axis.values)
         for axis in sweep.axes
         if not find_ignoring_rows(sweep.summary, axis.name).iloc[row_index]
     )
+    return append_member_counts(label, sweep.summary.iloc[[row_index]], sweep.axis_names)
 
 
 def list_settings(table: pd.DataFrame) -> list[str]:
-    """N, the noise, and every other parameter that varies or is not at its default."""
+    """N, the noise, and every other parameter that varies or is not at its default.
+
+    The counts of the types whose share rounding changes by much come last.
+    """
     settings = []
     for name in dict.fromkeys(["agents", "noise", *list_parameter_columns(table)]):
         values = table.loc[~find_ignoring_rows(table, name), name].fillna("").unique().tolist()
@@ -125,7 +223,7 @@ def list_settings(table: pd.DataFrame) -> list[str]:
             settings.append(
                 f"{format_setting(name, low, [high])} to {format_values([high, low])[0]}"
             )
-    return settings
+    return settings + [f"with {counts}" for counts in list_member_counts(table)]
 
 
 def describe_parameters(table: pd.DataFrame) -> str:
@@ -134,7 +232,8 @@ def describe_parameters(table: pd.DataFrame) -> str:
 
 
 def describe_sweep(sweep: Sweep) -> str:
-    """The sentence that ends each caption: the parameters and the number of replicates."""
+    """The end of each caption: the parameters and the number of replicates."""
     replicate_count = sweep.summary["replicates"].iloc[0]
     replicates = f"{replicate_count:,} replicate{'' if replicate_count == 1 else 's'} per cell"
-    return f"Parameters: {describe_parameters(sweep.summary)}; {replicates}."
+    parameters = describe_parameters(sweep.summary)
+    return f"Parameters: {parameters}; {replicates}.{describe_rounding(sweep.summary)}"

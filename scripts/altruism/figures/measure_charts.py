@@ -32,7 +32,7 @@ from altruism.figures.chart import (
     set_vertical_label,
 )
 from altruism.figures.facets import NO_CELL, Facet, arrange_facets, list_row_indices
-from altruism.figures.labels import format_parameter_label, format_values
+from altruism.figures.labels import format_axis_label, format_values
 from altruism.figures.style import (
     DONATION_COLOUR,
     get_colour_map,
@@ -105,7 +105,7 @@ def draw_against_axis(ax: Axes, axis: Axis | None, table: pd.DataFrame, measure:
     else:
         ax.locator_params(axis="x", steps=[1, 2, 5, 10])
         limit_tick_count(ax, "0.002")
-    ax.set_xlabel(format_parameter_label(axis.name) if axis else "")
+    ax.set_xlabel(format_axis_label(axis.name, table) if axis else "")
     set_vertical_label(ax, ax.set_ylabel, measure.label)
     if measure.upper_limit is None:
         ax.yaxis.set_major_formatter("{x:zg}")  # A shared factor would overlap the title.
@@ -200,8 +200,8 @@ def draw_heatmap(ax: Axes, facet: Facet, values: Array, norm: Normalize) -> Quad
         set_category_ticks(ax, format_values(facet.columns.values), offset=0.5)
     else:
         _set_column_ticks(ax, format_values(facet.columns.values))
-    ax.set_xlabel(format_parameter_label(facet.columns.name))
-    ax.set_ylabel(format_parameter_label(facet.rows.name))
+    ax.set_xlabel(facet.column_label)
+    ax.set_ylabel(facet.row_label)
     ax.spines[:].set_visible(False)
     ax.grid(False)
     return mesh

@@ -15,7 +15,7 @@ from matplotlib.collections import LineCollection, PolyCollection
 from altruism.arrays import Array
 from altruism.figures.chart import LINE_SPACING, create_blank_figure, generate_panel_letters
 from altruism.figures.facets import NO_CELL, Facet
-from altruism.figures.labels import format_parameter_label, format_values
+from altruism.figures.labels import format_values
 from altruism.figures.style import (
     get_figure_width,
     get_font_size,
@@ -222,11 +222,9 @@ class PanelGrid:
             row_boxes = [(strip_x, y, strip_width, self._height) for y in ys]
             self._draw_headers(column_headers, column_boxes, rotation=0)
             self._draw_headers(row_headers, row_boxes, rotation=270)
-            column_label = format_parameter_label(facet.columns.name)
-            row_label = format_parameter_label(facet.rows.name)
             label_x, label_y = strip_x + strip_width, strip_y + strip_height
-            self._add_text(column_label, middle_x, label_y + 1, va="bottom", size=size)
-            self._add_text(row_label, label_x + 1, middle_y, "left", size=size, rotation=270)
+            self._add_text(facet.column_label, middle_x, label_y + 1, va="bottom", size=size)
+            self._add_text(facet.row_label, label_x + 1, middle_y, "left", size=size, rotation=270)
 
     def _draw_headers(
         self, headers: Sequence[str], boxes: Sequence[tuple[float, ...]], rotation: float

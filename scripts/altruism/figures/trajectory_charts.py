@@ -93,9 +93,12 @@ def build_trajectory_chart(
     shown = sweep.summary.iloc[row_indices := list_row_indices(facets)]
     trajectories = source.read("trajectories.parquet", cell=shown["cell"])
     data = shown[["cell"]].merge(trajectories[["cell", "step", *_VALUE_COLUMNS]], on="cell")
+    # The tables of version 0.2 have no `second_half_change`, and their `drifting` tests `drift`.
+    is_second_half = "second_half_change" in shown
+    changes = shown["second_half_change" if is_second_half else "drift"]
     notes = {
-        index: [f"drift = {row.drift:z.4f}{'*' if row.drifting else ''}".replace("-", "−")]
-        for index, row in zip(row_indices, shown.itertuples(), strict=True)
+        index: [f"change = {change:z.4f}{'*' * is_drifting}".replace("-", "−")]
+        for index, change, is_drifting in zip(row_indices, changes, shown["drifting"], strict=True)
     }
     if len(shown) == 1:
         ax = ax or create_figure()[1][0]
@@ -108,9 +111,12 @@ def build_trajectory_chart(
         figure, has_notes = _draw_grid(sweep, facets, data, notes)
     caption = "Means over replicates, in bands that contain 90% of the runs."
     if has_notes:
-        caption += " Drift is the change in the mean donation over the last window."
+        period = "second half of a run" if is_second_half else "last window"
+        caption += f" The change is that of the mean donation over the {period}."
     if has_notes and shown["drifting"].any():
-        caption += " An asterisk marks a cell that passed the slope test while still drifting."
+        caption += (
+            " An asterisk marks a cell that passed the slope test, yet changed significantly."
+        )
     data = data.round(dict.fromkeys(_VALUE_COLUMNS, 6))
     return create_sweep_chart(sweep, figure, "Trajectories", [caption], data)
 

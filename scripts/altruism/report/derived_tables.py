@@ -24,6 +24,8 @@ from altruism.statistics.measures import DISTANCES
 from altruism.tables.headlines import list_treatment_columns
 
 _POOLED_AXES = {"learning_rate", "habituation"}
+# The label of a setting also depends on these columns, even where they are constant.
+_LABEL_COLUMNS = r"^(network|agents|schedule)$|_(share|count)$"
 _NAME_LABELS = {
     "scenario": format_name,
     "dataset": format_name,
@@ -70,8 +72,8 @@ def describe_headlines(
         names = [name for name in design.axis_names if name in list_treatment_columns(headlines)]
         # A column that another scenario leaves blank was read as float, so the types are restored.
         values = pools[names].astype(summary[names].dtypes)
-        if "network" in summary and "network" not in names:
-            values["network"] = summary["network"].iloc[0]
+        for name in summary.filter(regex=_LABEL_COLUMNS).columns.difference(names):
+            values[name] = summary[name].iloc[0]
         settings[pools.index] = describe_cells(values, names, design.is_sampled)
     return headlines.assign(
         settings=settings, pooled_over=headlines["pooled_over"].map(italicize_rates)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from altruism.figures.labels import SYMBOLS, format_setting, format_values
+from altruism.figures.labels import SYMBOLS, append_member_counts, format_setting, format_values
 from altruism.tables.sweep import find_ignoring_rows
 
 _DEFAULT_DECIMALS = 3
@@ -74,15 +74,20 @@ def format_parameter_columns(cells: pd.DataFrame, names: Iterable[str]) -> pd.Da
 
 def describe_cells(cells: pd.DataFrame, names: Sequence[str], is_sampled: bool) -> list[str]:
     """A text such as "δ = 0.1, 𝑁 = 50" for each row. Sampled values have three digits."""
+    exact_cells = cells
     if is_sampled:
         real_names = cells[list(names)].select_dtypes(float).columns
         cells = cells.assign(
             **{name: [float(f"{value:.3g}") for value in cells[name]] for name in real_names}
         )
     prefixes = {name: format_setting(name, "").partition(" = ")[0] for name in names}
-    return [
+    texts = [
         ", ".join(f"{prefix} = {row[name]}" for name, prefix in prefixes.items() if row[name])
         for _, row in format_parameter_columns(cells, names).iterrows()
+    ]
+    return [
+        append_member_counts(text, exact_cells.iloc[[index]], names)
+        for index, text in enumerate(texts)
     ]
 
 
