@@ -62,7 +62,9 @@ def _build_partition(
     except ConfigError as error:
         call, errors = _Call(), [*error.problems, *errors]
     search_path = [Path.cwd()]
-    datasets = {k: locate_dataset(k, each, search_path) for k, each in call.datasets.items()}
+    datasets = {
+        k: locate_dataset(k, settings, search_path) for k, settings in call.datasets.items()
+    }
     builder = CellBuilder(call.seed, InputFiles(search_path), datasets)
     try:
         cell = builder.build_cell(parameters, other_keys=[*arguments, "datasets"])
@@ -209,7 +211,9 @@ def load_agents(
     """
     listing = ScenarioListing(results, scenario)
     files = [(*entry, read_header(entry[1])) for entry in listing.iter_files(cell, replicate)]
-    row_count = sum(len(each) * int(header["parameters"]["agents"]) for *_, each, header in files)
+    row_count = sum(
+        len(replicates) * int(header["parameters"]["agents"]) for *_, replicates, header in files
+    )
     for error in check_limits("The selection", returned_rows=row_count):
         raise AltruismError(f"{error} Pass `cell` or `replicate`.")
     tables = []

@@ -31,11 +31,13 @@ class SimulationPlan:
         self.index = StoreIndex(context.resolve_path(layout.STORE))
         self._missing_by_scenario = {
             name: self.index.reserve_missing(
-                each.required_partitions, study.settings.replicates_per_job
+                scenario.required_partitions, study.settings.replicates_per_job
             )
-            for name, each in study.scenarios.items()
+            for name, scenario in study.scenarios.items()
         }
-        self.missing = {p.name: p for each in self._missing_by_scenario.values() for p in each}
+        self.missing = {
+            p.name: p for missing in self._missing_by_scenario.values() for p in missing
+        }
         self.job_sizes: dict[str, JobSize] = {}  # by batch
         self._inputs_by_scenario: dict[str, list[Path]] = {}
 
@@ -77,7 +79,7 @@ class SimulationPlan:
 
     @cached_property
     def _output_by_file_name(self) -> dict[str, Path]:
-        return {each.name: output for output, job in self.jobs.items() for each in job}
+        return {partition.name: output for output, job in self.jobs.items() for partition in job}
 
     def list_inputs(self, scenario: str) -> list[Path]:
         """The outputs of the jobs that `scenario` waits for, and its stored files."""
@@ -88,7 +90,7 @@ class SimulationPlan:
             ]
             names = [name for cell_names in names_by_cell for name in cell_names]
             outputs = sorted({self._output_by_file_name[n] for n in names if n in self.missing})
-            stored_count = sum(self.missing.keys().isdisjoint(each) for each in names_by_cell)
+            stored_count = sum(self.missing.keys().isdisjoint(files) for files in names_by_cell)
             self.log_preview(
                 f"{scenario}: {stored_count:,} cells stored, "
                 f"{len(names_by_cell) - stored_count:,} to simulate",

@@ -64,7 +64,9 @@ class Pipeline:
             name: FitRounds(fit, self.plan, self.context) for name, fit in self.study.fits.items()
         }
         fingerprints.watch_files(
-            Path(each.settings.path) for each in self.study.datasets.values() if each.settings
+            Path(dataset.settings.path)
+            for dataset in self.study.datasets.values()
+            if dataset.settings
         )
         for name in self.plan.index.unrecognized_files[:10]:
             logger.warning(f"{self.plan.index.root / name} is not a cell file, and is ignored.")
@@ -105,8 +107,8 @@ class Pipeline:
         return {**memory, "runtime": compute_runtime, **configured}
 
     def get_fit_rounds(self, wildcards: Wildcards) -> FitRounds:
-        rounds = self.fit_rounds.values()
-        return next(each for each in rounds if wildcards.batch.startswith(each.batch_prefix))
+        fits = self.fit_rounds.values()
+        return next(rounds for rounds in fits if wildcards.batch.startswith(rounds.batch_prefix))
 
     # Functions for `input`
 

@@ -20,7 +20,7 @@ def locate_file(key: str, path: str, directories: Iterable[Path]) -> Path:
     """Resolve the value `path` of the config's `key` against the one directory that has it."""
     try:
         expanded = Path(path).expanduser()
-        candidates = dict.fromkeys((each / expanded).resolve() for each in directories)
+        candidates = dict.fromkeys((directory / expanded).resolve() for directory in directories)
     except RuntimeError, ValueError:  # An unknown `~user`, or a null character.
         raise AltruismError(f"{key}: {path!r} is not a valid path.") from None
     matches = [candidate for candidate in candidates if candidate.is_file()]

@@ -115,5 +115,5 @@ def _get_measure(
             f"measures.{name}.function: {sources[0].path} has no function `{function_name}`. "
             f"It defines: {', '.join(defined) or 'none'}."
         )
-    code_digest = compute_code_digest({each.path: each.text.encode() for each in sources})
+    code_digest = compute_code_digest({source.path: source.text.encode() for source in sources})
     return UserMeasure(name, function, compute_digest(function_name, code_digest), sources)

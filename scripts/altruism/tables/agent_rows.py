@@ -125,7 +125,7 @@ def rebuild_edges(header: Header, records: Records, edge_list: EdgeList | None) 
     edges = build_edges(model, header["seed"], int(records["replicate"][0]))
     degrees = np.bincount(edges.ravel(), minlength=model.parameters.agents)
     if not np.array_equal(degrees[records["agent_index"][0]], records["agent_degree"][0]):
-        versions = ", ".join(f"{name} {each}" for name, each in header["versions"].items())
+        versions = ", ".join(f"{name} {version}" for name, version in header["versions"].items())
         raise AltruismError(
             f"The seed of {header['name']} now gives another graph than the one that was "
             f"simulated. Use the code and libraries that wrote the file: {versions}."

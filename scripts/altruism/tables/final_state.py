@@ -114,7 +114,7 @@ def _format_location(measure: UserMeasure, error: BaseException) -> str:
         if code
         else []
     )
-    file_names = {str(each.path) for each in measure.sources} or {each.filename for each in frames}
+    file_names = {str(source.path) for source in measure.sources} or {f.filename for f in frames}
     frames += [f for f in traceback.extract_tb(error.__traceback__) if f.filename in file_names]
     return "".join(
         f"{frame.filename}, line {frame.lineno}, in {frame.name}:\n    {frame.line}\n"
