@@ -1,1 +1,1 @@
-"""From YAML to a checked study."""
+"""The keys of the config: reading them, validating them, and expanding a design into points."""
