@@ -56,7 +56,7 @@ def test_workbook_and_parquet(tmp_path):
         ("a,b\nb,\n", r"row 2 \(blank\) is not a node name"),
         ("pupil,friend\nAl,Bo\nBo,Cy\n", r"row 1 \(pupil, friend\) could be a header"),
         ("0,1\nAl,Bo\nBo,Cy\n", "could be a header"),
-        ("0,1,2\n1,2,3\n", "row 1 has 3 values"),
+        ("0,1,2\n1,2,3\n", "row 1 .* should be two node names"),
         ("1,2\n2,3,4\n", "row 2 has 3 fields"),
         ("1 2\n2 3 4\n", r"row 2 \(2 3 4\) should be two node names"),
         ('source,target\na,"b\nb,c\nc,d"\n', "stray quotation mark"),

@@ -8,7 +8,7 @@ import pandas as pd
 from altruism.arrays import Array
 from altruism.errors import AltruismError
 from altruism.lab.numbers import ParsedNumbers, parse_numbers
-from altruism.lab.readers.raw_table import Table, reject_rows
+from altruism.lab.readers.raw_table import RawTable, reject_rows
 
 MAX_DECISIONS = 100_000_000
 
@@ -16,7 +16,7 @@ MAX_DECISIONS = 100_000_000
 class NumberReader:
     """Reads the numeric columns of a table, which share one decimal mark."""
 
-    def __init__(self, table: Table, names: Iterable[str], decimal: str | None) -> None:
+    def __init__(self, table: RawTable, names: Iterable[str], decimal: str | None) -> None:
         self._table = table
         self.parsed: dict[str, ParsedNumbers] = {
             name: parse_numbers(table.values[name]) for name in names

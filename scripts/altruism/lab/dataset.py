@@ -28,7 +28,7 @@ from altruism.lab.labels import (
 )
 from altruism.lab.observations import Observations
 from altruism.lab.readers.files import read_table
-from altruism.lab.readers.raw_table import Table, reject_rows
+from altruism.lab.readers.raw_table import RawTable, reject_rows
 from altruism.lab.summary_rows import find_summary_rows, find_unlabelled_summary_rows
 from altruism.statistics.sample import Sample, build_sample
 
@@ -120,7 +120,7 @@ def _build_sample(decisions: pd.DataFrame, column: str) -> Sample | None:
 class _DecisionReader:
     """Converts a table to a row for each decision. A *round* is one column of amounts."""
 
-    def __init__(self, settings: DatasetSettings, table: Table) -> None:
+    def __init__(self, settings: DatasetSettings, table: RawTable) -> None:
         self._settings, self._table = settings, table
         self._amount_name = get_amount_names(settings)[0]
         self._rounds = list_rounds(settings, list(table.values))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from altruism.arrays import Array
 from altruism.errors import AltruismError
-from altruism.lab.readers.raw_table import Table, normalize_text, reject_rows
+from altruism.lab.readers.raw_table import RawTable, normalize_text, reject_rows
 
 MAX_TREATMENTS = 24
 MISSING_VALUES = ("", "na", "n/a", "#n/a", "nan", "<na>", "null", ".")
@@ -68,7 +68,7 @@ def select_treatment(treatments: Iterable[str], requested: str) -> str:
     raise AltruismError(f"There is no treatment `{requested}`. The treatments are: {listed}.")
 
 
-def select_rows(table: Table, names: list[str], requested_values: list[str]) -> Array:
+def select_rows(table: RawTable, names: list[str], requested_values: list[str]) -> Array:
     """Whether each value is in `requested_values`, by its code or by its value label.
 
     The result has the shape (columns, rows), with one column of `names` for each round.
@@ -111,7 +111,7 @@ def _normalize_filter_values(text: pd.Series) -> pd.Series:
 
 
 def get_row_labels(
-    table: Table, name: str, is_used: Array, kind: str
+    table: RawTable, name: str, is_used: Array, kind: str
 ) -> pd.api.extensions.ExtensionArray:
     """The text of the rows where `is_used`. `kind` is "treatment" or "cluster"."""
     column = table.values[name][is_used]

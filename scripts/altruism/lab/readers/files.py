@@ -5,7 +5,7 @@ import zipfile
 from pathlib import Path
 
 from altruism.errors import AltruismError
-from altruism.lab.readers.raw_table import LayoutFinder, Table
+from altruism.lab.readers.raw_table import LayoutFinder, RawTable
 lazy from altruism.lab.readers import text_files, typed_files, workbooks
 
 MAX_BYTES = 2_000_000_000
@@ -21,7 +21,7 @@ def read_table(
     encoding: str | None = None,
     delimiter: str | None = None,
     decimal: str | None = None,
-) -> Table:
+) -> RawTable:
     """Read the columns that `find_layout` selects, given the file's first rows."""
     suffix = path.suffix.lower()
     try:

@@ -35,7 +35,7 @@ class Layout(NamedTuple):
 type LayoutFinder = Callable[[Sequence[Row]], Layout]
 
 
-class Table(NamedTuple):
+class RawTable(NamedTuple):
     """Columns of a file, indexed by (sheet, row number)."""
 
     values: pd.DataFrame
@@ -66,7 +66,7 @@ def reject_rows(column: pd.Series, is_invalid: Array, problem: str) -> None:
 
 def build_table(
     columns: dict[int, pd.Series], layout: Layout, row_numbers: Array, sheet: str = ""
-) -> Table:
+) -> RawTable:
     """Assemble a table from `columns`, which are keyed by their index in the file."""
     index = pd.MultiIndex(
         [[sheet], row_numbers],
@@ -75,14 +75,14 @@ def build_table(
     )
     values = {name: columns[i].array for name, i in layout.column_indices.items()}
     context = {i: columns[i].array for i in layout.context_indices}
-    return Table(
+    return RawTable(
         pd.DataFrame(values, index, copy=False), pd.DataFrame(context, index, copy=False), {}
     )
 
 
 def collect_rows(
     batches: Iterable[Sequence[Row]], layout: Layout, dtype: type, sheet: str = ""
-) -> Table:
+) -> RawTable:
     """Collect `batches`, from the first data row on. Skip blank rows and repeated headers."""
     width = len(layout.header)
     indices = {*layout.column_indices.values(), *layout.context_indices}

@@ -1,14 +1,13 @@
-"""Delimited text. chardet detects the encoding, DuckDB the delimiter, and `csv` parses."""
+"""Delimited text. chardet detects the encoding, and `csv` parses."""
 
 import csv
 import itertools
 import re
-import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import chardet
-import duckdb
 
 from altruism.errors import AltruismError
 from altruism.lab.readers.raw_table import (
@@ -16,8 +15,8 @@ from altruism.lab.readers.raw_table import (
     MAX_HEADER_ROW,
     Layout,
     LayoutFinder,
+    RawTable,
     Row,
-    Table,
     collect_rows,
 )
 
@@ -34,14 +33,14 @@ def read_text_file(
     encoding: str | None,
     delimiter: str | None,
     decimal: str | None,
-) -> Table:
+) -> RawTable:
     encoding = encoding or _detect_encoding(path)
     csv.field_size_limit(_MAX_FIELD_LENGTH)
     try:
         with path.open(encoding=encoding) as file:
             # A byte-order mark survives a codec such as `utf-8`, which the user may name.
             sample = "".join(itertools.islice(file, _SAMPLE_LINE_COUNT)).removeprefix("\ufeff")
-            delimiter = delimiter or _detect_delimiter(sample)
+            delimiter = delimiter or _choose_delimiter(sample, find_layout)
             lines = itertools.chain(re.findall(r".*\n|.+", sample), file)
             return _parse_lines(lines, find_layout, delimiter, decimal)
     except UnicodeError as error:
@@ -61,28 +60,25 @@ def _detect_encoding(path: Path) -> str:
     return detected["encoding"]
 
 
-def _detect_delimiter(sample: str) -> str:
-    if sample.count('"') % 2:  # The sample must not end inside a quoted field.
-        sample = sample.rpartition('"')[0]
-    with tempfile.TemporaryDirectory() as directory, duckdb.connect() as connection:
-        sample_path = Path(directory, "sample.csv")
-        sample_path.write_text(sample or "\n", encoding="utf-8")
-        query = """
-            SELECT Delimiter FROM sniff_csv(?, all_varchar = true, null_padding = true,
-                strict_mode = false, quote = '"', escape = '"', comment = '')
-        """
+def _choose_delimiter(sample: str, find_layout: LayoutFinder) -> str:
+    """The delimiter that yields the requested columns, and then splits the rows most evenly."""
+
+    def compute_score(delimiter: str) -> tuple[bool, float, int]:
+        rows = list(csv.reader(sample.split("\n"), delimiter=delimiter, skipinitialspace=True))
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        evenness = widths.total() / max(sum(map(bool, rows)), 1), max(widths.values(), default=0)
         try:
-            return str(connection.execute(query, [str(sample_path)]).fetchall()[0][0])
-        except duckdb.Error:
-            raise AltruismError(
-                "the delimiter cannot be detected. Check for an unclosed quotation mark, or set "
-                "`delimiter`."
-            ) from None
+            find_layout(rows[:MAX_HEADER_ROW])
+        except AltruismError:
+            return False, *evenness
+        return True, *evenness
+
+    return max("\t;|,", key=compute_score)
 
 
 def _parse_lines(
     lines: Iterable[str], find_layout: LayoutFinder, delimiter: str, decimal: str | None
-) -> Table:
+) -> RawTable:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     head = list(itertools.islice(reader, MAX_HEADER_ROW))
     layout = find_layout(head)

@@ -13,7 +13,7 @@ lazy import rdata
 
 from altruism.arrays import Array
 from altruism.errors import AltruismError
-from altruism.lab.readers.raw_table import Layout, LayoutFinder, Table, build_table
+from altruism.lab.readers.raw_table import Layout, LayoutFinder, RawTable, build_table
 
 
 class _LabelledVector(NamedTuple):
@@ -27,7 +27,7 @@ class _RDataFrame(dict[str, Array | _LabelledVector]):
     """The columns of an R data frame."""
 
 
-def read_parquet(path: Path, find_layout: LayoutFinder) -> Table:
+def read_parquet(path: Path, find_layout: LayoutFinder) -> RawTable:
     with pq.ParquetFile(path) as file:
         names = file.schema_arrow.names
         layout = _find_typed_layout(find_layout, names)
@@ -35,7 +35,7 @@ def read_parquet(path: Path, find_layout: LayoutFinder) -> Table:
     return _build_typed_table(frame, layout, {})
 
 
-def read_stata_or_spss(path: Path, find_layout: LayoutFinder, encoding: str | None) -> Table:
+def read_stata_or_spss(path: Path, find_layout: LayoutFinder, encoding: str | None) -> RawTable:
     read = pyreadstat.read_dta if path.suffix.lower() == ".dta" else pyreadstat.read_sav
     try:
         _, metadata = read(path, metadataonly=True, encoding=encoding)
@@ -51,7 +51,7 @@ def read_stata_or_spss(path: Path, find_layout: LayoutFinder, encoding: str | No
 
 def read_r_file(
     path: Path, find_layout: LayoutFinder, encoding: str | None, object_names: list[str] | None
-) -> Table:
+) -> RawTable:
     """Read the only data frame of an .rds or .RData file, or the one in `object_names`."""
     read = rdata.read_rds if path.suffix.lower() == ".rds" else rdata.read_rda
     constructors: dict[str | bytes, Callable[..., object]] = {
@@ -103,7 +103,7 @@ def _list_column_names(layout: Layout) -> list[str]:
 
 def _build_typed_table(
     frame: pd.DataFrame, layout: Layout, value_labels: dict[str, dict[float, str]]
-) -> Table:
+) -> RawTable:
     if frame.empty:
         raise AltruismError("there are no rows below the header.")
     columns = {layout.header.index(name): frame[name] for name in frame}

@@ -18,7 +18,7 @@ from altruism.lab.readers.raw_table import (
     MAX_HEADER_ROW,
     Layout,
     LayoutFinder,
-    Table,
+    RawTable,
     collect_rows,
     normalize_text,
 )
@@ -28,7 +28,7 @@ _OPEN_XML_SUFFIXES = (".xlsx", ".xlsm")
 type _Grid = list[list[str | float]]
 
 
-def read_workbook(path: Path, find_layout: LayoutFinder, sheet_names: list[str] | None) -> Table:
+def read_workbook(path: Path, find_layout: LayoutFinder, sheet_names: list[str] | None) -> RawTable:
     """Read the only sheet in use, or pool those in `sheet_names`."""
     try:
         with CalamineWorkbook.from_path(path) as workbook:
@@ -39,7 +39,7 @@ def read_workbook(path: Path, find_layout: LayoutFinder, sheet_names: list[str] 
             f"the file is not a readable workbook ({error}). Raw z-Tree output is named .xls, but "
             "is text with several tables: export the `subjects` table as CSV, with one header row."
         ) from None
-    return Table(
+    return RawTable(
         pd.concat(table.values for table in tables).fillna(""),
         pd.concat(table.context for table in tables).fillna(""),
         {},
@@ -70,7 +70,7 @@ def _convert_cell(value: object) -> str | float:
     return value.value if type(value) is CellError else str(value).strip()
 
 
-def _read_sheet(path: Path, sheet: CalamineSheet, find_layout: LayoutFinder) -> Table:
+def _read_sheet(path: Path, sheet: CalamineSheet, find_layout: LayoutFinder) -> RawTable:
     # Without `preserve_errors`, #REF! and other formula errors are read as blanks.
     grid = [
         list(map(_convert_cell, row))
