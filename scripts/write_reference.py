@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from altruism.config import settings
+from altruism.config import datasets, settings
 from altruism.config.validation import LIMITS, describe_allowed_values
 from altruism.parameters import PARAMETER_NAMES, Parameters
 
@@ -25,7 +25,7 @@ def iter_key_rows(model: type[BaseModel]) -> Iterator[str]:
     for key, node in schema["properties"].items():
         if model is Parameters or key not in PARAMETER_NAMES:
             field = model.model_fields[key]
-            default = "" if field.default in (None, {}, "") else f"`{field.default}`"
+            default = "" if field.default in (None, {}, [], "") else f"`{field.default}`"
             default = "required" if field.is_required() else default
             values = describe_allowed_values(node, schema)
             yield f"| `{key}` | {default} | {values} | {field.description} |"
@@ -36,7 +36,8 @@ def format_table(name: str) -> str:
     if name == "Limits":
         rows = [f"| {limit:,} | {unit} |" for limit, unit in LIMITS.values()]
         return "\n".join(["| Limit | Quantity |", "| ---: | --- |", *rows])
-    return "\n".join(iter_key_rows(Parameters if name == "Parameters" else getattr(settings, name)))
+    models = {"Parameters": Parameters, **vars(datasets), **vars(settings)}
+    return "\n".join(iter_key_rows(models[name]))
 
 
 def main() -> None:

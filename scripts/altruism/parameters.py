@@ -91,6 +91,11 @@ def _serialize_schedule(value: object) -> str:
     return json.dumps(_parse_event_list(value), default=str)
 
 
+def serialize_settings(value: object) -> object:
+    """Convert a mapping to JSON, since a parameter's value is a number or a string."""
+    return json.dumps(dict(value), default=str) if isinstance(value, Mapping) else value or ""
+
+
 _SCHEDULE_FORMAT = "should be a list of events, such as [{step: 2000, noise: 0.1}]"
 NUMBER, INTEGER = BeforeValidator(_reject_boolean), BeforeValidator(_parse_integer)
 # Adding zero turns -0.0 into 0.0, which would otherwise be a cell of its own.
@@ -182,8 +187,11 @@ class Parameters(BaseModel):
         0.1, description="The probability that an edge of `groups` joins two groups"
     )
     edge_list_path: OptionalText = Field(
-        "", description="For `edge_list`: a file with two node names in each row. It sets `agents`"
+        "", description="For `edge_list`: a file of edges or a graph file. It sets `agents`"
     )
+    edge_list_settings: Annotated[
+        str, BeforeValidator(serialize_settings, json_schema_input_type=dict[str, object] | None)
+    ] = Field("", description="How to read `edge_list_path`. See [its keys](#edge-lists)")
     placement: Literal["random", "highest_degree", "lowest_degree"] = Field(
         "random", description="Which nodes of a network get the agents that are not learners"
     )
@@ -301,6 +309,7 @@ def _validate_event(
 def _find_ignored_parameters(parameters: Parameters) -> set[str]:
     """The parameters that cannot affect this cell, and so must not distinguish it from another."""
     ignored = _ALL_NETWORK_PARAMETERS.difference(NETWORK_PARAMETERS[parameters.network])
+    ignored.add("edge_list_settings")  # The graph that was read stands for them.
     if parameters.start != "dataset":
         ignored.add("start_dataset")
     if "placement" not in ignored and not parameters.rule_file:

@@ -15,7 +15,8 @@ from pydantic import ValidationError
 
 from altruism.config.datasets import DatasetSettings
 from altruism.errors import AltruismError
-from altruism.lab.dataset import read_dataset, read_donation_distribution, select_treatment
+from altruism.lab.dataset import read_dataset, read_donation_distribution
+from altruism.lab.labels import select_treatment
 
 CASES = Path(__file__).parents[1] / "data" / "lab_cases"
 ROWS = [
@@ -58,6 +59,8 @@ FORMS = {
     "semicolons and decimal commas": FRAME.to_csv(index=False, sep=";", decimal=","),
     "quoted decimal commas": FRAME.to_csv(index=False, decimal=","),
     "excel's hint": "sep=;\n" + FRAME.to_csv(index=False, sep=";"),
+    "write.table": '"name" "player.role" "player.gave" "pie"\n'
+    + FRAME.rename(index=str).to_csv(sep=" ", header=False, quoting=2),
     "NA": FRAME.to_csv(index=False, na_rep="NA"),
     "all quoted": FRAME.to_csv(index=False, quoting=1),
     "title": "Session 3, Madrid\n\n" + CLEAN,
@@ -185,10 +188,10 @@ def test_decimal_marks(tmp_path, content, settings, expected):
         ("gave,gave,pie\n1,2,10\n", "2 columns are called `gave`"),
         ("gave,pie\nNA,10\n", "no donation is left"),
         ("gave,pie\n", "no rows below the header"),
-        ("gave,pie\n1,10\n2,10\n0,10\n3,30\n", "row 5 (3) is the sum, average or count"),
-        ("id,gave,pie\n1,1,10\n2,5,10\n3,0,10\n,2,10\n", "row 5 (2) is the sum, average"),
-        ("id,gave,pie\nAl,1,10\nBo,5,10\nCy,0,10\nMean,4,10\n", "row 5 (4) is labelled as a"),
-        ("note,gave,pie\nok,1,10\nok,3,10\naverage,2,10\nok,5,10\n", "row 4 (2) is labelled as a"),
+        ("gave,pie\n1,10\n2,10\n0,10\n3,30\n", "row 5 (3) is set apart from the decisions"),
+        ("id,gave,pie\n1,1,10\n2,5,10\n3,0,10\n,2,10\n", "row 5 (2) is set apart"),
+        ("id,gave,pie\nAl,1,10\nBo,5,10\nCy,0,10\nMean,4,10\n", "row 5 (4) is set apart"),
+        ("note,gave,pie\nok,1,10\nok,3,10\naverage,2,10\nok,5,10\n", "row 4 (2) is set apart"),
         ("gave,pie\n1,10\n2,10\n3,10\nall,10\n", "row 5 (all) is not a number"),
         ("gave,pie\n$1,$10\n£2,$10\n", "row 3 (£2) is not in the endowment's currency"),
         ("gave,pie\n10%,10\n2,10\n", "row 3 (2) has no percent sign"),
@@ -244,6 +247,29 @@ def save_workbook(path, rows, merged=(), formats=None):
         ("average_row.csv", {}, {"": (4, 0.2)}),
         ("merged.xlsx", {"where": {"arm": "A"}}, {"": (3, 0.4)}),
         ("pct.xlsx", {"endowment": 100}, {"": (4, 0.3)}),
+        ("percent.xls", {}, {"": (4, 0.425)}),
+        ("percent.xls", {"donation": "tokens"}, {"": (4, 0.0425)}),
+        ("total_below_gap.csv", {"donation": "fund_a"}, {"": (6, 0.075)}),
+        ("total_below_gap.ods", {"donation": "fund_a"}, {"": (6, 0.075)}),
+        ("overall.csv", {}, {"": (12, 26 / 120)}),
+        ("apa.csv", {}, {"": (12, 26 / 120)}),
+        (
+            "treatment_means_blank_id.csv",
+            {"by": "treatment"},
+            {"Control": (6, 0.25), "Frame": (6, 11 / 60)},
+        ),
+        ("spss_missing.rds", {"endowment": 100}, {"": (4, 0.275)}),
+        ("spss_missing_range.rds", {"endowment": 100}, {"": (4, 0.275)}),
+        ("labelled_refusal.dta", {"endowment": 100, "missing": 99}, {"": (4, 0.275)}),
+        ("labelled_refusal.dta", {"endowment": 100, "missing": "refused"}, {"": (4, 0.275)}),
+        ("integer64.rds", {"endowment": 100}, {"": (5, 0.22)}),
+        (
+            "date.rds",
+            {"endowment": 100, "by": "tr"},
+            {"2024-03-02": (3, 0.1), "2024-03-03": (3, 0.4)},
+        ),
+        ("tagged.rds", {"endowment": 100, "by": "tr"}, {"Control": (2, 0.05), "Treat": (3, 0.4)}),
+        ("addna.rds", {"endowment": 100}, {"": (6, 0.25)}),
         ("pct.xlsx", {"endowment": 1}, {"": (4, 0.3)}),
         ("numeric_labels.csv", {"by": "arm"}, {"1.1": (2, 0.1), "1.10": (2, 0.9)}),
         ("numeric_labels.csv", {"where": {"arm": "1.10"}}, {"": (2, 0.9)}),
@@ -271,6 +297,14 @@ def test_sample_files(name, settings, expected):
     [
         ("stray_quotes.tsv", {}, "quotation mark in row 2 .* next 2 line"),
         ("uncached.xlsx", {}, r"formula.* have no stored value: [A-Z]\d"),
+        (
+            "stacked_tables.xlsx",
+            {"donation": "Sent", "endowment": 100, "where": {"Role": 1}},
+            r"row 6 \(Age\) looks like the header of a second table",
+        ),
+        ("labelled_refusal.dta", {"endowment": 100}, r"99 \(Refused\). Add `missing: \[99\]`"),
+        ("labelled_refusal.dta", {"endowment": 100, "missing": 98}, r"99 \(Refused\)"),
+        ("workspace.RData", {"endowment": 100}, "saveRDS"),
         ("encoded_role.dta", {"where": {"role": 1}}, "`role` = 1 is ambiguous"),
         ("encoded_donation.dta", {}, "has the value label .* Decode the column"),
     ],
@@ -304,6 +338,123 @@ def test_long_field(tmp_path):
 def test_summary_rows_are_left_out_and_counted(tmp_path, content, summary_count):
     data = read_tens(tmp_path / "lab.csv", content)[""]
     assert (list_shares(data), data.left_out_summary) == ([0, 0.1, 0.2, 0.5], summary_count)
+
+
+GIFTS = [0, 0, 5, 5, 3, 2, 1, 0, 5, 4, 0, 1]  # The sum is 26, and the mean 2.17.
+NAMES = "Al Bo Cy Di Ed Flo Gus Hal Ida Jo Kai Max".split()  # noqa: SIM905
+
+
+def format_decisions(ids, footer):
+    return "id,gave\n" + "".join(f"{a},{b}\n" for a, b in zip(ids, GIFTS, strict=True)) + footer
+
+
+@pytest.mark.parametrize("ids", [range(12), NAMES, [f"P{k}" for k in range(12)]])
+@pytest.mark.parametrize(
+    "footer",
+    [
+        *("Everyone,2.17", "Keskiarvo,2.2", "Yhteensä,26", ",26", "\n,26\n,2.1667", "Median,1.5"),
+        *("M,2.17\nSD,2.12", "Mean,2.17\nMin,0\nHighest,5", "Total,25", "N,12", "\nSD,2.12"),
+    ],
+)
+def test_summary_is_never_a_decision(tmp_path, ids, footer):
+    try:
+        data = read_tens(tmp_path / "lab.csv", format_decisions(ids, footer), endowment=100)[""]
+    except AltruismError as error:
+        assert re.search(r"in row 1[4-6] .* is set apart", str(error))
+    else:
+        assert (data.n, data.left_out_summary) == (12, len(footer.split()))
+
+
+@pytest.mark.parametrize("row", [",0", ",5", ",2", "pilot,7", "\n13,3", "13,10", "13,0.75"])
+def test_unusual_last_row_is_a_decision(tmp_path, row):
+    assert read_tens(tmp_path / "lab.csv", format_decisions(range(12), row))[""].n == 13
+
+
+def test_random_decisions_are_not_taken_for_summaries(tmp_path):
+    rng = np.random.default_rng(0)
+    for size in rng.integers(12, 80, 40):
+        frame = pd.DataFrame(
+            {
+                "code": ["".join(rng.choice(list("abcdefg12"), 6)) for _ in range(size)],
+                "age": np.where(rng.random(size) < 0.1, np.nan, rng.integers(18, 30, size)),
+                "student": rng.choice(["Y", "N"], size),
+                "gave": rng.choice([0, 0, 0, 1, 2, 2.5, 3, 4, 5, 5, 10], size),
+            }
+        )
+        assert read_tens(tmp_path / "lab.csv", frame.to_csv(index=False))[""].n == size
+
+
+def test_second_table_that_where_hides(tmp_path):
+    first = "role,gave\nA,4\nB,none given\nA,5\nB,none given\n"
+    assert read_tens(tmp_path / "lab.csv", f"{first}A,3\n", where={"role": "A"})[""].n == 3
+    with pytest.raises(AltruismError, match=r"row 7 \(rating\) looks like the header"):
+        read_tens(tmp_path / "lab.csv", f"{first}\ngroup,rating\nA,7\n", where={"role": "A"})
+
+
+@pytest.mark.parametrize(
+    ("condition", "expected"),
+    [
+        ({"not": 0}, [0.1, 0.2, 0.3]),
+        ({"above": 0}, [0.1, 0.2, 0.3]),
+        ({"from": 20}, [0.2, 0.3]),
+        ({"above": 0, "to": 20}, [0.1, 0.2]),
+        ({"below": 30, "not": [0, 10]}, [0.2]),
+        ({"in": [10, 30], "above": 10}, [0.3]),
+    ],
+)
+def test_conditions(tmp_path, condition, expected):
+    path, content = tmp_path / "lab.csv", "pie,gave\n0,0\n10,1\n20,4\n30,9\n"
+    with pytest.raises(AltruismError, match=r"add `pie: \{above: 0\}` to `where`"):
+        read_tens(path, content, endowment="pie")
+    settings = DatasetSettings(
+        path=str(path), donation="gave", endowment="pie", where={"pie": condition}
+    )
+    restored = DatasetSettings.model_validate_json(settings.model_dump_json(exclude_defaults=True))
+    data = read_dataset("lab", restored)[""]
+    assert (list_shares(data), data.left_out_by_where) == (expected, 4 - len(expected))
+
+
+def test_missing_codes_apply_to_amounts_and_expectations(tmp_path):
+    content = "gave,guess,n\n2,-9,99\n99.0,3,1\nrefused,,1\n"
+    settings = {"missing": [99, -9, "Refused"], "expectation_column": "guess", "count_column": "n"}
+    data = read_tens(tmp_path / "lab.csv", content, **settings)[""]
+    assert (data.n, data.left_out_blank, list_shares(data.expectations)) == (99, 2, [0.3])
+
+
+OTREE = """participant.code,player.id_in_group,player.guess,group.gave,group.id_in_subsession,\
+subsession.round_number,session.code
+a1,1,,2,1,1,s1
+b2,2,5,2,1,1,s1
+c3,2,3,2,2,1,s1
+d4,1,,2,2,1,s1
+e5,1,,4,1,1,s2
+f6,2,,4,1,1,s2
+"""
+
+
+def test_otree_group_field_counts_once(tmp_path):
+    path, settings = tmp_path / "lab.csv", {"donation": "group.gave"}
+    trimmed = "".join(",".join(line.split(",")[:4]) + "\n" for line in OTREE.splitlines())
+    for content, where in ((trimmed, {}), (OTREE, {}), (OTREE, {"session.code": "s1"})):
+        with pytest.raises(AltruismError, match=r"where: \{player.id_in_group: 1\}"):
+            read_tens(path, content, where=where, **settings)
+    data = read_tens(path, where={"player.id_in_group": 1}, **settings)[""]
+    assert list_shares(data) == [0.2, 0.2, 0.4]
+    data = read_tens(path, expectation_column="player.guess", **settings)[""]
+    assert (list_shares(data), list_shares(data.expectations)) == ([0.2, 0.2, 0.4], [0.3, 0.5])
+    dictators = "".join(line for line in OTREE.splitlines(True) if line[2:5] != ",2,")
+    assert read_tens(path, dictators, **settings)[""].n == 3
+
+
+def test_otree_wide_export(tmp_path):
+    fields = ("player.id_in_group", "group.gave", "group.id_in_subsession")
+    header = ",".join(f"game.{number}.{field}" for number in (1, 2) for field in fields)
+    rows = "s,1,2,1,2,7,1\ns,2,2,1,1,0,2\ns,1,5,2,1,7,1\ns,2,5,2,2,0,2\n"
+    path, settings = tmp_path / "lab.csv", {"donation": "game.*.group.gave"}
+    with pytest.raises(AltruismError, match=r"game\.\*\.player.id_in_group: 1"):
+        read_tens(path, f"session.code,{header}\n{rows}", **settings)
+    data = read_tens(path, where={"game.*.player.id_in_group": 1}, **settings)[""]
+    assert list_shares(data) == [0, 0.2, 0.5, 0.7]
 
 
 def test_frequency_table(tmp_path):
@@ -424,9 +575,11 @@ def test_spss_labels_and_missing_codes(tmp_path):
     labels = {"arm": {1: "Control", 2: "Gift"}, "gave": {0: "Nothing", 5: "5 tokens"}}
     path = tmp_path / "lab.sav"
     pyreadstat.write_sav(frame, path, variable_value_labels=labels, missing_ranges={"gave": [99]})
-    data = read_tens(path, by="arm")
+    with pytest.raises(AltruismError, match=r"no numbers: 0 \(Nothing\). Add `missing: \[0\]`"):
+        read_tens(path)
+    data = read_tens(path, by="arm", missing=[])
     assert {key: list_shares(x) for key, x in data.items()} == {"Control": [0.2], "Gift": [0, 0.5]}
-    assert list_shares(read_tens(path, where={"arm": 2})[""]) == [0, 0.5]
+    assert list_shares(read_tens(path, where={"arm": 2}, missing=[])[""]) == [0, 0.5]
 
 
 def test_r_workspace(tmp_path):
@@ -464,16 +617,22 @@ def test_open_document_spreadsheet(tmp_path):
         "<table:covered-table-cell/>" + number.format(0.5),
     ]
     body = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    blank_rows = (
+        '<table:table-row table:number-rows-repeated="2"><table:table-cell/></table:table-row>'
+    )
+    namespaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
     path = tmp_path / "lab.ods"
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
         archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
-        archive.writestr("content.xml", f'<table:table table:name="Data">{body}</table:table>')
-    assert list_shares(read_tens(path, endowment=1)[""]) == [0.2, 0.5]
-    with pytest.raises(AltruismError, match="may be formatted as a percentage"):
-        read_tens(path, endowment=100)
-    with pytest.raises(AltruismError, match="merged across rows"):
-        read_tens(path, where={"arm": "A"})
+        table = f'<table:table table:name="Data">{blank_rows}{body}</table:table>'
+        archive.writestr("content.xml", f"<office:body {namespaces}>{table}</office:body>")
+    for endowment in (1, 10, 100):
+        data = read_tens(path, endowment=endowment, where={"arm": "A"})
+        assert list_shares(data[""]) == [0.2, 0.5]
 
 
 def test_formulas_with_stored_values(tmp_path):

@@ -38,6 +38,7 @@ scenarios:
 fits:
   b: {{<<: *inputs, dataset: engel, free: {{noise: [0, 1]}}}}
 """
+FRIENDS = "network: edge_list, edge_list_path: friends.csv"
 VALUE_EDITS = [
     ("shift.py", "+ sign", "+ 2 * sign"),
     ("friends.csv", "dee,eli", "ana,eli"),
@@ -132,6 +133,11 @@ def test_shared_sections_apply_only_where_the_rule_declares_the_parameter(direct
         ("{rule_file: memory.py, reciprocator_share: 1, envious_share: 0.5}", "agents is 16"),
         ("{network: edge_list}", "edge_list_path is not set"),
         ("{edge_list_path: friends.csv}", "has no effect unless network is edge_list"),
+        ("{edge_list_settings: {weight: w}}", "has no effect unless network is edge_list"),
+        (f"{{{FRIENDS}, edge_list_settings: {{wieght: w}}}}", "Did you mean `weight`?"),
+        (f"{{{FRIENDS}, edge_list_settings: {{source: 1}}}}", "give both `source` and `target`"),
+        (f"{{{FRIENDS}, edge_list_settings: matrix}}", "found matrix. Allowed: a mapping"),
+        (f"{{{FRIENDS}, grid: {{edge_list_settings: [{{header: no}}]}}}}", "cannot be varied"),
         ("{start_dataset: engel}", "has no effect unless start is dataset"),
         ("{start: dataset, start_dataset: lab}", "found lab. Allowed: engel, moblab"),
         ("{network: lattice, agents: 1000}", "Use 961 or 1,024"),
@@ -231,6 +237,34 @@ def test_a_job_reads_its_manifest_and_refuses_an_edited_file(directory, name, ol
     replace_text(directory / name, old, new)
     with pytest.raises(AltruismError, match=f"^{name[:3]}.* was edited after this job was queued"):
         build_partitions(records)
+
+
+def test_edge_list_settings_change_a_key_only_through_the_graph(directory, monkeypatch):
+    def build_partition(settings):
+        text = f"scenarios: {{a: {{{FRIENDS}, edge_list_settings: {settings}}}}}"
+        return read_config_text(directory, text).scenarios["a"].partitions[0]
+
+    plain, subset = build_partition("null"), build_partition("{where: {source: {not: dee}}}")
+    assert build_partition("{source: 2, target: source}").name == plain.name != subset.name
+    assert subset.cell.parameters.agents == 4
+    assert build_partitions(json.loads(json.dumps([subset.to_json()]))) == [subset]
+
+    monkeypatch.chdir(directory)
+    cell = {"network": "edge_list", "edge_list_path": "friends.csv", **SHORT_RUN}
+    cell["edge_list_settings"] = {"where": {"source": {"not": "dee"}}}
+    assert len(altruism.build_graph(**cell)) == 4
+    summary = altruism.run_sweep(replicates=2, **cell).summary
+    assert summary["agents"].tolist() == [4]
+    assert "edge_list_settings" not in summary
+
+
+def test_description_of_an_edge_list(directory):
+    (directory / "friends.csv").write_text("from,to\na,b\nb,a\nb,c\nd,e\nf,f\ng,g\n")
+    study = read_config_text(directory, f"scenarios: {{a: {{{FRIENDS}}}}}")
+    assert study.scenarios["a"].cells[0].inputs.edge_list.description == (
+        "friends.csv has 7 nodes, 3 edges, 2 isolates, 4 components. "
+        "Left out: 2 joining a node to itself, 1 repeated or reversed."
+    )
 
 
 def test_an_edit_during_a_run_does_not_change_the_stored_values(directory):

@@ -1,33 +1,101 @@
-"""The keys of an entry under `datasets`."""
+"""How to read a user's file: an entry under `datasets`, and `edge_list_settings`."""
 
 import io
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, WithJsonSchema, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    WithJsonSchema,
+    field_validator,
+    model_validator,
+)
 
 from altruism.config.ranges import Section
-from altruism.config.types import Accepted, Column
+from altruism.config.types import Accepted, Column, wrap_in_list
 
 BUILT_IN_DATASETS = ("engel", "moblab")
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
-class DatasetSettings(Section):
-    """A laboratory file of dictators' decisions."""
+class Condition(Section):
+    """The values of one column that `where` selects. A row must meet every key."""
 
-    path: Column = Field(description="A CSV, TSV, Excel, Stata, SPSS, R or Parquet file")
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    included: Accepted | None = Field(None, alias="in")
+    excluded: Accepted | None = Field(None, alias="not")
+    low: float | None = Field(None, alias="from")
+    high: float | None = Field(None, alias="to")
+    above: float | None = None
+    below: float | None = None
+
+    @model_validator(mode="after")
+    def _require_one_key(self) -> Self:
+        if all(value is None for value in vars(self).values()):
+            raise ValueError("give a value, or a condition such as {not: 0} or {above: 0}")
+        return self
+
+
+def _convert_to_condition(value: object) -> object:
+    return value if isinstance(value, dict | Condition) else {"in": value}
+
+
+def _parse_delimiter(text: str) -> str:
+    delimiter = _DELIMITER_NAMES.get(text.lower(), text)
+    if len(delimiter) != 1 or delimiter in '"\r\n':
+        raise ValueError("should be `tab`, or one character other than a quotation mark")
+    return delimiter
+
+
+def _validate_encoding(name: str) -> str:
+    try:
+        io.TextIOWrapper(io.BytesIO(), name)
+    except LookupError:
+        raise ValueError("should be a text encoding, such as utf-8 or cp1251") from None
+    return name
+
+
+_Codes = Annotated[list[str], BeforeValidator(wrap_in_list, json_schema_input_type=list[str] | str)]
+_Selection = Annotated[
+    Condition,
+    BeforeValidator(_convert_to_condition, json_schema_input_type=Condition | list[str] | str),
+]
+
+
+class FileSettings(Section):
+    """The keys that apply to any table."""
+
     sheet: Accepted | None = Field(
         None, description="The sheet of a workbook, or several to pool; or an R data frame"
     )
+    where: dict[Column, _Selection] = Field(
+        {},
+        description="The rows to use: for each column a value, a list of values, or a mapping "
+        "with `not`, `from`, `to`, `above` or `below`",
+    )
+    missing: _Codes | None = Field(None, description="Codes that stand for no answer")
+    delimiter: Annotated[str, AfterValidator(_parse_delimiter)] | None = Field(
+        None,
+        description="The character between fields, `tab` or `space`. By default it is detected",
+    )
+    encoding: Annotated[str, AfterValidator(_validate_encoding)] | None = Field(
+        None, description="The text encoding, such as `cp1251`. By default it is detected"
+    )
+
+
+class DatasetSettings(FileSettings):
+    """A laboratory file of dictators' decisions."""
+
+    path: Column = Field(description="A CSV, TSV, Excel, Stata, SPSS, R or Parquet file")
     donation: Accepted | None = Field(
         None, description="The column of amounts given; or several, as a list or a name with `*`"
     )
     kept: Accepted | None = Field(None, description="The column of amounts kept, as an alternative")
     endowment: Annotated[Column, WithJsonSchema({"type": ["number", "string"]})] = Field(
         description="A number, or the column that holds it"
-    )
-    where: dict[Column, Accepted] = Field(
-        {}, description="Use only rows with this value, or one of these values, in each column"
     )
     by: Column | None = Field(None, description="The column of treatments")
     count_column: Column | None = Field(
@@ -42,12 +110,6 @@ class DatasetSettings(Section):
     decimal: Literal[".", ","] | None = Field(
         None, description="The decimal mark, if numbers such as 1,500 are ambiguous"
     )
-    delimiter: str | None = Field(
-        None, description="The character between fields, or `tab`. By default it is detected"
-    )
-    encoding: str | None = Field(
-        None, description="The text encoding, such as `cp1251`. By default it is detected"
-    )
 
     @field_validator("donation", "kept", "cluster_column")
     @classmethod
@@ -56,27 +118,37 @@ class DatasetSettings(Section):
             raise ValueError("each column name should be non-empty, and occur once")
         return names
 
-    @field_validator("delimiter")
-    @classmethod
-    def _parse_delimiter(cls, text: str | None) -> str | None:
-        if text is None:
-            return None
-        delimiter = _DELIMITER_NAMES.get(text.lower(), text)
-        if len(delimiter) != 1 or delimiter in '"\r\n':
-            raise ValueError("should be `tab`, or one character other than a quotation mark")
-        return delimiter
-
-    @field_validator("encoding")
-    @classmethod
-    def _validate_encoding(cls, name: str | None) -> str | None:
-        try:
-            io.TextIOWrapper(io.BytesIO(), name or "utf-8")
-        except LookupError:
-            raise ValueError("should be a text encoding, such as utf-8 or cp1251") from None
-        return name
-
     @model_validator(mode="after")
     def _require_one_amount(self) -> Self:
         if (self.donation is None) == (self.kept is None):
             raise ValueError("give either `donation` or `kept`")
+        return self
+
+
+class EdgeListSettings(FileSettings):
+    """A network file. A column is given by its name, or by its number from 1."""
+
+    source: Column | None = Field(None, description="The column of each edge's first node")
+    target: Accepted | None = Field(
+        None, description="The column of the second node, or a column for each nominee"
+    )
+    weight: Column | None = Field(
+        None, description="The column in which zero or a blank means that a row is no edge"
+    )
+    ignored_columns: _Codes = Field(
+        [], description="Columns that look like ties or nominees, but do not affect the graph"
+    )
+    header: bool | None = Field(
+        None, description="Whether the first row is a header and not an edge, if that is ambiguous"
+    )
+    layout: Literal["edges", "matrix"] = Field(
+        "edges", description="A row for each edge or respondent, or an adjacency matrix"
+    )
+
+    @model_validator(mode="after")
+    def _check_columns(self) -> Self:
+        if (self.source is None) != (self.target is None):
+            raise ValueError("give both `source` and `target`, or neither")
+        if self.layout == "matrix" and (self.source or self.weight or self.where):
+            raise ValueError("`layout: matrix` takes no `source`, `target`, `weight` or `where`")
         return self

@@ -1,6 +1,6 @@
 """Convert columns of amounts to numbers and to shares of the endowment."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -45,23 +45,41 @@ class NumberReader:
         values: Array = self.get_values(name)[is_used]
         return values
 
+    def _iter_labelled_codes(
+        self, name: str, is_used: Array
+    ) -> Iterator[tuple[float, str, ParsedNumbers, Array]]:
+        """Each numeric code in use, with its value label, that label parsed, and its rows."""
+        for code, label in self._table.value_labels.get(name, {}).items():
+            is_coded = is_used & (self.get_values(name) == code)
+            if not isinstance(code, str) and is_coded.any():
+                yield code, label, parse_numbers(pd.Series([label], dtype=str)), is_coded
+
     def _reject_encoded_values(self, name: str, is_used: Array) -> None:
         """Reject codes whose value labels are other numbers, as after Stata's `encode`."""
-        column = self._table.values[name]
-        for code, label in self._table.value_labels.get(name, {}).items():
-            parsed = parse_numbers(pd.Series([label], dtype=str))
+        for code, label, parsed, is_coded in self._iter_labelled_codes(name, is_used):
             readings = [parsed.with_point[0], parsed.with_comma[0]]
             # A label such as 20% describes the code, unless the codes only number the labels.
-            is_description = parsed.units[0] == "%" and (column == 0).any()
-            if not (isinstance(code, str) or np.isnan(readings).all() or is_description):
-                reject_rows(
-                    column,
-                    is_used
-                    & (column == code).to_numpy(bool, na_value=False)
-                    & (code not in readings),
+            is_description = parsed.units[0] == "%" and (self.get_values(name) == 0).any()
+            if not (np.isnan(readings).all() or is_description or code in readings):
+                problem = (
                     f"has the value label {label}, which is another number. Decode the column if "
-                    "the labels are the amounts, or drop the labels if the codes are",
+                    "the labels are the amounts, or drop the labels if the codes are"
                 )
+                reject_rows(self._table.values[name], is_coded, problem)
+
+    def reject_labelled_amounts(self, name: str, is_used: Array, anchors: list[float]) -> None:
+        """Reject codes whose value labels are no numbers, other than `anchors`."""
+        if labels := {
+            f"{code:g}": label
+            for code, label, parsed, _ in self._iter_labelled_codes(name, is_used)
+            if np.isnan(parsed.get_values(".")[0]) and code not in anchors
+        }:
+            raise AltruismError(
+                f"`{name}` has amounts whose value labels are no numbers: "
+                f"{', '.join(f'{code} ({label})' for code, label in labels.items())}. Add "
+                f"`missing: [{', '.join(labels)}]` if they stand for no answer. Once `missing` is "
+                "set, even to [], a label on none, half or all of the endowment is accepted."
+            )
 
     def read_counts(self, name: str, is_used: Array) -> Array:
         counts = self.read_values(name, is_used)
@@ -77,7 +95,10 @@ class NumberReader:
         if not isinstance(endowment, str):
             return np.full(is_used.sum(), endowment)
         endowments = self.read_values(endowment, is_used)
-        problem = "is no endowment: it should be above zero"
+        problem = (
+            "is no endowment: it should be above zero. To leave out such rows, add "
+            f"`{endowment}: {{above: 0}}` to `where`"
+        )
         reject_rows(self._table.values[endowment][is_used], endowments <= 0, problem)
         return endowments
 
@@ -100,17 +121,16 @@ class NumberReader:
             expected_units = np.full(len(units), units[has_unit.argmax()] if len(units) else "")
         is_mismatch = has_unit & ~is_percentage & (expected_units != "") & (units != expected_units)
         reject_rows(column, is_mismatch, "is not in the endowment's currency. Use one unit")
-        if self._table.may_hide_percentages and (endowments == 100).all() and (amounts <= 1).all():
-            problem = (
-                "may be formatted as a percentage. If so, set `endowment: 1`; or save as .xlsx"
-            )
-            reject_rows(column, ~is_percentage & (amounts % 1 != 0), problem)
+        if self._table.may_hide_percentages and (endowments != 1).any():
+            problem = "may be formatted as a percentage. Save as .xlsx, or set `endowment: 1` if so"
+            reject_rows(column, ~is_percentage & (amounts > 0) & (amounts < 1), problem)
         return amounts, np.where(is_percentage, 100, endowments)
 
 
 def compute_shares(column: pd.Series, amounts: Array, endowments: Array) -> Array:
-    reject_rows(column, amounts < 0, "is below zero")
+    remedy = "If it is a code for no answer, list it in `missing`"
+    reject_rows(column, amounts < 0, f"is below zero. {remedy}")
     # A spreadsheet's sum can end in ...00000004.
-    reject_rows(column, amounts > endowments * (1 + 1e-12), "is above the endowment")
+    reject_rows(column, amounts > endowments * (1 + 1e-12), f"is above the endowment. {remedy}")
     shares: Array = np.minimum(amounts / endowments, 1)
     return shares

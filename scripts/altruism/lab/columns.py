@@ -9,6 +9,8 @@ from altruism.errors import AltruismError
 from altruism.lab.readers.raw_table import Layout, Row, normalize_text
 
 _CONTEXT_COLUMN_COUNT = 3
+# The columns that together identify a group in oTree's exports.
+OTREE_GROUP_KEY = r"^session\.code$|subsession\.round_number$|group\.id_in_subsession$"
 _QUALTRICS_DESCRIPTIONS = {("ResponseId", "Response ID"), ("StartDate", "Start Date")}
 
 
@@ -78,10 +80,8 @@ def list_numeric_names(settings: DatasetSettings, rounds: list[dict[str, str]]) 
     return list(dict.fromkeys(names[role] for names in rounds for role in roles if role in names))
 
 
-def find_dataset_layout(settings: DatasetSettings, head: Sequence[Row]) -> Layout:
-    """The header is the first row with the most requested columns, so a title may precede it."""
-    requested = [*get_amount_names(settings), *_list_other_names(settings)]
-    head = head or [[]]
+def find_header_index(head: Sequence[Row], requested: list[str]) -> int:
+    """The header is the first row with the most `requested` columns, so a title may precede it."""
     match_counts = [
         sum(
             normalize_text(name) in map(normalize_text, row) or bool(_match_wildcard(name, row))
@@ -90,18 +90,28 @@ def find_dataset_layout(settings: DatasetSettings, head: Sequence[Row]) -> Layou
         for row in head
     ]
     scores = match_counts if max(match_counts) else [sum(map(bool, row)) for row in head]
-    header_index = scores.index(max(scores))
+    return scores.index(max(scores))
+
+
+def find_dataset_layout(
+    settings: DatasetSettings, head: Sequence[Row], *, has_header: bool = False
+) -> Layout:
+    """A dataset always has a header, whatever `has_header` is."""
+    head = head or [[]]
+    requested = [*get_amount_names(settings), *_list_other_names(settings)]
+    header_index = find_header_index(head, requested)
     header = head[header_index]
     rounds = list_rounds(settings, header)
-    column_indices = {name: _find_column(header, name) for r in rounds for name in r.values()}
+    column_indices = {name: find_column(header, name) for r in rounds for name in r.values()}
     _reject_shared_columns(settings, rounds, column_indices)
     context_indices = {*range(min(_CONTEXT_COLUMN_COUNT, len(header))), *column_indices.values()}
+    context_indices |= {i for i, cell in enumerate(header) if re.search(OTREE_GROUP_KEY, str(cell))}
     first_row_index = header_index + 1 + _count_qualtrics_rows(head[header_index:])
     numeric_indices = [column_indices[name] for name in list_numeric_names(settings, rounds)]
     return Layout(first_row_index, header, column_indices, sorted(context_indices), numeric_indices)
 
 
-def _find_column(header: Row, name: str) -> int:
+def find_column(header: Row, name: str) -> int:
     indices = [i for i, cell in enumerate(header) if cell == name] or [
         i for i, cell in enumerate(header) if normalize_text(cell) == normalize_text(name)
     ]

@@ -1,5 +1,6 @@
 """Read a dataset's decisions. Every row that is left out is counted."""
 
+import re
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,8 @@ from altruism.errors import AltruismError
 from altruism.lab.amounts import NumberReader, compute_shares
 from altruism.lab.built_in import BUILT_IN
 from altruism.lab.columns import (
+    OTREE_GROUP_KEY,
+    find_column,
     find_dataset_layout,
     get_amount_names,
     list_numeric_names,
@@ -23,18 +26,13 @@ from altruism.lab.labels import (
     get_row_labels,
     identify_clusters,
     identify_treatments,
-    select_rows,
-    select_treatment,
 )
 from altruism.lab.observations import Observations
 from altruism.lab.readers.files import read_table
 from altruism.lab.readers.raw_table import RawTable, reject_rows
-from altruism.lab.summary_rows import find_summary_rows, find_unlabelled_summary_rows
+from altruism.lab.selection import remove_missing_codes, select_rows
+from altruism.lab.summary_rows import find_header_rows, find_summary_rows
 from altruism.statistics.sample import Sample, build_sample
-
-__all__ = ["read_dataset", "read_donation_distribution", "select_treatment"]
-
-_SUMMARY_REMEDY = "Delete the row, or give it an ordinary label or ID if it is a decision"
 
 
 def read_dataset(name: str, settings: DatasetSettings | None) -> dict[str, Observations]:
@@ -62,14 +60,7 @@ def read_donation_distribution(name: str, settings: DatasetSettings | None) -> t
 
 def _read_observations(settings: DatasetSettings) -> dict[str, Observations]:
     path = Path(settings.path)
-    table = read_table(
-        path,
-        partial(find_dataset_layout, settings),
-        sheet_names=settings.sheet,
-        encoding=settings.encoding,
-        delimiter=settings.delimiter,
-        decimal=settings.decimal,
-    )
+    table = read_table(path, partial(find_dataset_layout, settings), settings)
     reader = _DecisionReader(settings, table)
     decisions, left_out = reader.read_decisions(), reader.left_out
     if decisions["donation"].isna().all():
@@ -124,6 +115,9 @@ class _DecisionReader:
         self._settings, self._table = settings, table
         self._amount_name = get_amount_names(settings)[0]
         self._rounds = list_rounds(settings, list(table.values))
+        roles = (self._amount_name, settings.expectation_column)
+        answer_names = {names[role] for names in self._rounds for role in roles if role in names}
+        remove_missing_codes(table, sorted(answer_names), settings.missing)
         numeric_names = list_numeric_names(settings, self._rounds)
         self._numbers = NumberReader(table, numeric_names, settings.decimal)
         self.left_out: Counter[str] = Counter()
@@ -136,18 +130,31 @@ class _DecisionReader:
                 "`count_column` needs a single column of amounts, or else `cluster_column`."
             )
         is_selected = np.ones((len(rounds), len(table.values)), bool)
-        for name, values in settings.where.items():
-            is_selected &= select_rows(table, [names[name] for names in rounds], values)
-        summed_name = rounds[0][settings.count_column or self._amount_name]
-        is_summary, is_doubtful = find_summary_rows(
-            table.context, self._numbers.get_values(summed_name)
-        )
-        problem = f"is labelled as a total or an average. {_SUMMARY_REMEDY}"
-        reject_rows(table.values[summed_name], is_doubtful & is_selected.any(axis=0), problem)
+        for name, condition in settings.where.items():
+            columns = [names[name] for names in rounds]
+            is_selected &= select_rows(table, columns, condition, settings.decimal)
+        is_summary = self._find_summary_rows(is_selected.any(axis=0))
         self.left_out.update(
             where=int((~is_selected).sum()), summary=int((is_selected & is_summary).sum())
         )
         return pd.concat(map(self._read_round, rounds, is_selected & ~is_summary, strict=True))
+
+    def _find_summary_rows(self, is_selected: Array) -> Array:
+        """A row that only may be a summary is an error, as is a second table."""
+        settings, table, names = self._settings, self._table, self._rounds[0]
+        name = names[settings.count_column or self._amount_name]
+        column, amounts = table.values[name], self._numbers.get_values(name)
+        filters = table.values[[names[key] for key in settings.where]]
+        problem = "looks like the header of a second table. Put each table in its own sheet or file"
+        reject_rows(column, find_header_rows(table.context, filters, ~np.isnan(amounts)), problem)
+        labels = table.context.drop(columns=find_column(table.header, name))
+        is_summary, is_doubtful = find_summary_rows(labels, amounts, is_selected)
+        problem = (
+            "is set apart from the decisions, and may be their sum, average or another statistic. "
+            "Delete the row, or make it like the other rows if it is a decision"
+        )
+        reject_rows(column, is_doubtful & is_selected, problem)
+        return is_summary
 
     def _read_round(self, names: dict[str, str], is_selected: Array) -> pd.DataFrame:
         settings, table, numbers = self._settings, self._table, self._numbers
@@ -161,15 +168,18 @@ class _DecisionReader:
         has_donation = is_selected & ~numbers.parsed[amount_name].is_blank
         self.left_out["blank"] += int((is_selected & ~has_donation).sum())
         donations, expectations = np.full((2, len(is_selected)), np.nan)
-        donations[has_donation] = self._read_donations(amount_name, endowment, has_donation)
+        donations[has_donation] = self._read_shares(
+            amount_name, endowment, has_donation, is_kept=bool(settings.kept)
+        )
 
         # An expectation column that all rounds share is read once.
         name = names.get(settings.expectation_column or "")
         if name and names is next(r for r in self._rounds if name in r.values()):
             has_value = is_selected & ~numbers.parsed[name].is_blank
-            expectations[has_value] = compute_shares(
-                table.values[name][has_value], *numbers.read_amounts(name, endowment, has_value)
-            )
+            expectations[has_value] = self._read_shares(name, endowment, has_value)
+        if re.search(r"(?i)(^|\.)group\.", amount_name):
+            has_donation &= ~self._find_group_copies(amount_name, donations, expectations)
+            donations[~has_donation] = np.nan
         is_used = has_donation | ~np.isnan(expectations)
         counts = is_used.astype(np.float64)
         if settings.count_column:
@@ -186,13 +196,41 @@ class _DecisionReader:
             decisions["cluster"] = np.flatnonzero(is_used)  # A row's decisions are one subject's.
         return decisions
 
-    def _read_donations(self, name: str, endowment: str | float, is_used: Array) -> Array:
+    def _read_shares(
+        self, name: str, endowment: str | float, is_used: Array, *, is_kept: bool = False
+    ) -> Array:
         amounts, endowments = self._numbers.read_amounts(name, endowment, is_used)
-        column = self._table.values[name][is_used]
-        is_summary = find_unlabelled_summary_rows(self._table.context[is_used], amounts, endowments)
-        problem = f"is the sum, average or count of the rows above it. {_SUMMARY_REMEDY}"
-        reject_rows(column, is_summary, problem)
-        shares = compute_shares(column, amounts, endowments)
-        if self._settings.kept:
-            shares = np.maximum(endowments - amounts, 0) / endowments
-        return shares
+        anchors = np.outer([0, 0.5, 1], np.unique(endowments)).ravel().tolist()
+        self._numbers.reject_labelled_amounts(
+            name, is_used, [] if self._settings.missing is None else anchors
+        )
+        shares = compute_shares(self._table.values[name][is_used], amounts, endowments)
+        return np.maximum(endowments - amounts, 0) / endowments if is_kept else shares
+
+    def _find_group_copies(self, name: str, donations: Array, expectations: Array) -> Array:
+        """oTree repeats a `group.` field on each member's row, though it is one decision.
+
+        The copies are the rows with an expectation. Without those, `where` must name the dictators.
+        """
+        settings, table, prefix = self._settings, self._table, name.lower().partition("group.")[0]
+        keys = table.context.rename(columns=lambda index: str(table.header[index]).lower())
+        keys = keys.filter(regex=OTREE_GROUP_KEY).filter(regex=f"^(session|{re.escape(prefix)})")
+        has_id = f"{prefix}group.id_in_subsession" in keys
+        keys = keys.reset_index(drop=True).assign(donation=donations)[~np.isnan(donations)]
+        is_copy = np.zeros(len(donations), bool)
+        names_role = re.search(
+            "(?i)id_in_group|role", " ".join([*settings.where, settings.by or ""])
+        )
+        if (names_role and not settings.expectation_column) or (settings.where and not has_id):
+            return is_copy
+        if has_id and "session.code" in keys and settings.expectation_column:
+            keys = keys.iloc[np.argsort(~np.isnan(expectations[keys.index]), stable=True)]
+            is_copy[keys.index] = keys.duplicated()
+        elif keys.duplicated(keep=False).mean() > 0.9:
+            role_name = re.sub(r"(?i)group\..*", "player.id_in_group", self._amount_name)
+            raise AltruismError(
+                f"`{name}` is a field of oTree's group, which each member's row repeats. Select "
+                f"the dictators' rows, for example with `where: {{{role_name}: 1}}`. "
+                "If the file has one row for each decision, remove `group.` from the column's name."
+            )
+        return is_copy

@@ -1,162 +1,253 @@
-"""A user's network: a file with a pair of node names in each row."""
+"""A user's network: rows of node pairs or of nominations, an adjacency matrix, or a graph file."""
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from altruism.arrays import Array
+from altruism.config.datasets import EdgeListSettings
 from altruism.errors import AltruismError
-from altruism.lab.labels import MISSING_VALUES, factorize_text, normalize_labels
-from altruism.lab.readers.files import read_table
-from altruism.lab.readers.raw_table import Layout, Row, normalize_text, reject_rows
-from altruism.lab.summary_rows import TOTAL_PATTERN
+from altruism.lab.columns import find_column, find_header_index
+from altruism.lab.edge_checks import EdgeRows, check_edge_rows, read_ties, simplify_name
+from altruism.lab.labels import MISSING_VALUES, factorize_text
+from altruism.lab.readers.files import GRAPH_SUFFIXES, read_table
+from altruism.lab.readers.raw_table import Layout, RawTable, Row, reject_rows
+from altruism.lab.selection import remove_missing_codes, select_rows
 
 _HEADERS = (
-    ("source", "target"),
-    ("from", "to"),
-    ("ego", "alter"),
-    ("sender", "receiver"),
-    ("src", "dst"),
-    ("node1", "node2"),
-    ("nodea", "nodeb"),
-    ("id1", "id2"),
+    *(("source", "target"), ("source", "destination"), ("from", "to"), ("src", "dst")),
+    *(("ego", "alter"), ("sender", "receiver")),
+    *(("node1", "node2"), ("nodea", "nodeb"), ("id1", "id2")),
 )
-_HEADER_REMEDY = "Make `source,target` the file's header"
 
 
-def read_edge_list(path: str | os.PathLike[str]) -> tuple[list[str], Array]:
-    """Read an undirected graph.
+class Graph(NamedTuple):
+    """An undirected graph that does not depend on its file's format or on the order of its rows."""
 
-    Returns the sorted node names, and the edges as an int32 array of shape (edges, 2). Each edge
-    occurs once, as (smaller index, larger index), and the rows are sorted. So the result does not
-    depend on the file's format or on the order of its rows.
-    """
+    node_names: list[str]  # Sorted. Integers come first, in numeric order.
+    edges: Array  # Sorted int32 rows of (smaller index, larger index).
+    left_out: dict[str, int]  # The number of rows or nominations that gave no edge, by reason.
+
+
+def read_edge_list(path: str | os.PathLike[str], settings: EdgeListSettings | None = None) -> Graph:
+    settings = settings or EdgeListSettings()
     try:
-        return _read_edges(Path(path))
+        if settings.layout == "matrix":
+            return _read_matrix(Path(path), settings)
+        return _read_rows(Path(path), settings)
     except AltruismError as error:
         raise AltruismError(f"Edge list {path}: {error}") from None
 
 
-def _find_layout(head: Sequence[Row]) -> Layout:
-    """Without a known header, the columns are called `first` and `second`."""
-    for index, row in enumerate(head):
-        names = [re.sub(r"[\W_]", "", normalize_text(cell)) for cell in row]
-        for source, target in _HEADERS:
-            if names.count(source) == names.count(target) == 1:
-                columns = {"source": names.index(source), "target": names.index(target)}
-                return Layout(index + 1, row, columns)
-    for index, row in enumerate(head):
-        cells = [cell for cell in row if cell != ""]
-        if not cells or re.match(r"[#%](\s|$)|sep=", str(cells[0])):
-            continue
-        if len(row) == 1:
-            return Layout(index, [""], {"pair": 0})
-        if len(cells) > 2:
-            raise AltruismError(
-                f"row {index + 1} has {len(cells)} values. Name the two columns of nodes `source` "
-                "and `target` in a header row."
-            )
-        return Layout(index, [""] * len(row), {"first": 0, "second": 1})
-    raise AltruismError("the file has no edges.")
+def _is_comment(row: Row) -> bool:
+    """Whether `row` is blank, Excel's `sep=` line, or a comment."""
+    text = [str(cell) for cell in row if cell != ""]
+    is_hashtag_pair = len(text) > 1 and re.match(r"#[^\W\d]", text[0]) and text[1].startswith("#")
+    return not text or (text[0].startswith(("#", "%", "sep=")) and not is_hashtag_pair)
 
 
-def _read_edges(path: Path) -> tuple[list[str], Array]:
-    table = read_table(path, _find_layout).values
-    if "pair" in table:
-        table = _split_pairs(table["pair"])
-    nodes, names = _index_nodes(table)
-    if "first" in table and _is_header(nodes, names, table.index[0][1]):
-        table = table.iloc[1:]
-        nodes, names = _index_nodes(table)
-    for is_invalid, problem in _check_names(names):
-        for (_, column), indices in zip(table.items(), nodes, strict=True):
-            reject_rows(column, is_invalid.to_numpy()[indices], problem)
-    source = table.iloc[:, 0]
-    reject_rows(source, nodes[0] == nodes[1], "joins a node to itself. Delete the self-loop")
-    _reject_totals_row(source, nodes, names)
-
-    keys = np.sort(nodes.min(axis=0).astype(np.int64) << 32 | nodes.max(axis=0))
-    keys = keys[np.diff(keys, prepend=-1) > 0]
-    return names.tolist(), np.stack([keys >> 32, keys & 0xFFFFFFFF], axis=1).astype(np.int32)
+def _find_known_columns(row: Row) -> list[int]:
+    names = [] if not row or row[0] in ("#", "%") else list(map(simplify_name, row))
+    pairs = (pair for pair in _HEADERS if all(names.count(name) == 1 for name in pair))
+    return [names.index(name) for name in next(pairs, ())]
 
 
-def _split_pairs(column: pd.Series) -> pd.DataFrame:
-    """Split rows such as `1 2` or `1 2 {}`, which NetworkX and igraph write."""
-    text = column.astype(str).str.strip()
-    text = text[text != ""]
-    pattern = r"^(\S+)\s+(\S+)(?:\s+\{.*\})?$"
-    reject_rows(text, ~text.str.fullmatch(pattern).to_numpy(), "should be two node names")
-    table = pd.DataFrame(
-        {
-            "first": text.str.replace(r"\s.*", "", regex=True),
-            "second": text.str.replace(r"^\S+\s+(\S+).*", r"\1", regex=True),
-        }
+def _get_column_index(header: Row, key: str) -> int:
+    if not key.isdecimal():
+        return find_column(header, key)
+    if not 0 < int(key) <= len(header):
+        raise AltruismError(f"there is no column {key}. The file has {len(header)} column(s).")
+    return int(key) - 1
+
+
+def _find_node_columns(settings: EdgeListSettings, header: Row) -> list[int]:
+    """The source column and the target columns. R and pandas put row numbers in an unnamed one."""
+    if settings.source and settings.target:
+        return [_get_column_index(header, key) for key in (settings.source, *settings.target)]
+    is_numbered = len(header) > 2 and header[0] == "" and header[1] != ""
+    return _find_known_columns(header) or ([1, 2] if is_numbered else [0, 1])
+
+
+def _name_columns(header: Row) -> list[str]:
+    names = [str(cell) for cell in header]
+    return [
+        name if name and names.count(name) == 1 else f"column {number}"
+        for number, name in enumerate(names, 1)
+    ]
+
+
+def _find_header(settings: EdgeListSettings, head: Sequence[Row], keys: list[str]) -> int | None:
+    """The index of the header row, if there is one. `keys` are the columns that the user names."""
+    rows = {index: row for index, row in enumerate(head) if not _is_comment(row)}
+    if names := [key for key in keys if not key.isdecimal()]:
+        return find_header_index(head, names)
+    if settings.header is False:
+        return None
+    if known := [index for index, row in enumerate(head) if _find_known_columns(row)]:
+        return known[0]
+    index, first_row = next(iter(rows.items()))
+    columns = _find_node_columns(settings, first_row)
+    first, *others = (
+        [str(row[i]).strip() for i in columns if i < len(row)] for row in rows.values()
     )
-    if tuple(map(normalize_text, table.iloc[0])) in _HEADERS and len(table) > 1:
-        return table.iloc[1:].set_axis(["source", "target"], axis=1)
-    return table
+    is_words = len(first) > 1 and not any(re.fullmatch(r"[-\d.]*", cell) for cell in first)
+    is_integers = all(re.fullmatch(r"-?\d*|NA", cell) for row in others for cell in row)
+    is_header = settings.header or (is_words and others and (is_integers or first_row[0] == ""))
+    return index if is_header else None
 
 
-def _index_nodes(table: pd.DataFrame) -> tuple[Array, pd.Series]:
-    """The node indices, of shape (2, rows), and the sorted names."""
-    (source_codes, sources), (target_codes, targets) = (
-        factorize_text(column) for _, column in table.items()
+def _find_layout(
+    settings: EdgeListSettings, head: Sequence[Row], *, has_header: bool = False
+) -> Layout:
+    rows = {index: row for index, row in enumerate(head) if has_header or not _is_comment(row)}
+    if not rows:
+        raise AltruismError("the file has no edges.")
+    width = max(2, *map(len, rows.values()))
+    # KONECT declares the kind of graph in its first line.
+    if kind := re.match(r"% +(sym|asym|bip)\b", " ".join(map(str, head[0]))):
+        if kind[1] == "bip":
+            raise AltruismError("the graph is bipartite, so one number names two different nodes.")
+        head = [["source", "target", "weight", "time", *[""] * width][:width], *head[1:]]
+    head = [[re.sub(r"^[#%] (?=.)", "", str(row[0])), *row[1:]] if row else row for row in head]
+    keys = [*filter(None, [settings.weight]), *settings.where, *settings.ignored_columns]
+    node_keys = [settings.source, *settings.target] if settings.source and settings.target else []
+    header_index = 0 if has_header else _find_header(settings, head, [*node_keys, *keys])
+    header = [""] * width if header_index is None else list(head[header_index])
+    if settings.header:
+        header += [""] * (width - len(header))
+    indices = _find_node_columns(settings, header) + [_get_column_index(header, k) for k in keys]
+    if max(indices) >= len(header):
+        raise AltruismError("the header has one column. Set `delimiter` if it should have more.")
+    return Layout(
+        next((i for i in rows if header_index is None or i > header_index), len(head)),
+        header,
+        {_name_columns(header)[index]: index for index in indices},
+        [index for index in range(len(header)) if index not in indices],
     )
-    text = pd.concat([sources, targets], ignore_index=True).str.strip()
+
+
+def _read_rows(path: Path, settings: EdgeListSettings) -> Graph:
+    table = read_table(path, partial(_find_layout, settings), settings)
+    names = _name_columns(table.header)
+    node_columns = [names[index] for index in _find_node_columns(settings, table.header)]
+    if len(set(node_columns)) < len(node_columns):
+        raise AltruismError("`source` and `target` name the same column twice.")
+    is_selected = np.ones(len(table.values), bool)
+    for key, condition in settings.where.items():
+        name = names[_get_column_index(table.header, key)]
+        is_selected &= select_rows(table, [name], condition)[0]
+    if not is_selected.all():
+        table = table._replace(values=table.values[is_selected], context=table.context[is_selected])
+    weight_columns = [names[_get_column_index(table.header, settings.weight or "1")]]
+    weight_columns = weight_columns if settings.weight else []
+    remove_missing_codes(table, node_columns + weight_columns, settings.missing)
+    has_tie = np.ones(len(table.values), bool)
+    for name in weight_columns:
+        has_tie = read_ties(table.values[name])
+
+    nodes, node_names = _index_nodes(table.values[node_columns])
+    others = table.context.rename(columns=names.__getitem__)
+    is_known = bool(settings.source or _find_known_columns(table.header))
+    is_declared = Path(path.name.lower().removesuffix(".gz")).suffix in GRAPH_SUFFIXES
+    rows = EdgeRows(table.values[node_columns], others, table.header, nodes, node_names)
+    check_edge_rows(rows, settings, has_known_columns=is_known, has_declared_nodes=is_declared)
+    has_target = (nodes[0] >= 0) & (nodes[1:] >= 0)
+    is_edge = has_target & has_tie
+    left_out = {
+        "excluded by `where`": int((~is_selected).sum()),
+        "with no second node": int((~has_target.any(axis=0)).sum()),
+        "with no weight": int((has_target & ~has_tie).sum()),
+    }
+    sources = np.broadcast_to(nodes[0], is_edge.shape)[is_edge]
+    return _build_graph(node_names, sources, nodes[1:][is_edge], left_out)
+
+
+def _index_nodes(columns: pd.DataFrame) -> tuple[Array, pd.Series]:
+    """The node indices, of shape (columns, rows), and the sorted names. A blank is -1."""
+    cells = pd.concat([column for _, column in columns.items()], ignore_index=True)
+    if columns.dtypes.nunique() > 1:  # Otherwise the integer 1 and the float 1.0 would differ.
+        factorized = (factorize_text(column) for _, column in columns.items())
+        cells = pd.concat([text.take(codes) for codes, text in factorized], ignore_index=True)
+    cell_codes, text = factorize_text(cells)
+    text = text.str.strip()
     if not text.str.isascii().all():
         text = text.str.normalize("NFC")
-    codes, distinct = pd.factorize(text, sort=True)
-    # Integers come first, in numeric order.
+    is_missing = text.str.lower().isin(MISSING_VALUES)
+    # Among names other than integers, NA may be a person's initials.
+    is_blank = is_missing if (is_missing | text.str.isdecimal()).all() else text == ""
+    codes, distinct = pd.factorize(text.mask(is_blank), sort=True)
     lengths = np.where(distinct.str.isdecimal(), distinct.str.len(), np.iinfo(np.int32).max)
     order = np.argsort(lengths, stable=True)
-    indices = np.argsort(order).astype(np.int32)[codes]
-    nodes = np.stack([indices[source_codes], indices[len(sources) :][target_codes]])
-    return nodes, pd.Series(distinct[order])
+    indices = np.append(np.argsort(order), -1).astype(np.int32)[codes]
+    return indices[cell_codes].reshape(columns.shape[::-1]), pd.Series(distinct[order])
 
 
-def _is_header(nodes: Array, names: pd.Series, row_number: int) -> bool:
-    """Whether the first row, which is not a known header, is a header and not an edge."""
-    first_row = nodes[:, 0]
-    is_integer = names.str.isdecimal().to_numpy()
-    is_in_first_row = np.isin(nodes, first_row)
-    if is_integer.all() or (is_in_first_row[0] != is_in_first_row[1]).any():
-        return False
-    if len(names) > 2 and is_integer.sum() == len(names) - 2 and not is_integer[first_row].any():
-        return True
-    if (names[first_row] == "").any() or first_row[0] == first_row[1]:
-        return False  # The caller reports these.
-    raise AltruismError(
-        f"row {row_number} ({', '.join(names[first_row])}) could be a header or an edge, because "
-        f"no other edge has these names. {_HEADER_REMEDY}."
-    )
+def _build_graph(
+    node_names: pd.Series, sources: Array, targets: Array, left_out: dict[str, int]
+) -> Graph:
+    is_loop = sources == targets
+    keys = np.minimum(sources, targets).astype(np.int64) << 32 | np.maximum(sources, targets)
+    keys = np.sort(keys[~is_loop])
+    is_new = np.diff(keys, prepend=-1) > 0
+    if not len(keys := keys[is_new]):
+        raise AltruismError("the file has no edges between two different nodes.")
+    left_out |= {
+        "joining a node to itself": int(is_loop.sum()),
+        "repeated or reversed": int((~is_new).sum()),
+    }
+    edges = np.stack([keys >> 32, keys & 0xFFFFFFFF], axis=1).astype(np.int32)
+    return Graph(node_names.tolist(), edges, {k: count for k, count in left_out.items() if count})
 
 
-def _check_names(names: pd.Series) -> Iterator[tuple[pd.Series, str]]:
-    """Masks of the names that would silently add a node, each with its error message."""
-    is_integer, is_missing = names.str.isdecimal(), names.str.lower().isin(MISSING_VALUES)
-    is_invalid = (names == "") | names.str.contains(r"[\x00-\x1f]| \{'|^#[A-Z/0]+[!?]$")
-    if (is_integer | is_missing).all():  # Among other names, NA may be a person's initials.
-        is_invalid |= is_missing
-    yield is_invalid, "is not a node name. Check for a stray quotation mark, or for edge attributes"
-
-    # 1.0 and 1E+00 are spellings of 1, but 01 and 1.10 are names of their own.
-    text = names[~is_integer]
-    is_float = text.str.fullmatch(r"[0-9]+\.0|[0-9](\.[0-9]+)?[eE]\+[0-9]{2}")
-    keys = normalize_labels(text)
-    keys[is_float] = text[is_float].map(lambda name: f"{float(name):.0f}").astype(str)
-    is_repeated = pd.concat([names[is_integer], keys]).duplicated(keep=False).sort_index()
-    yield is_repeated, "may be one node with several spellings. Use one, or make the names distinct"
+def _find_matrix_layout(head: Sequence[Row], *, has_header: bool = False) -> Layout:
+    """Without `has_header`, any row of labels is read as data."""
+    index = next((i for i, row in enumerate(head) if has_header or not _is_comment(row)), 0)
+    width = max(map(len, head[index:]), default=0)
+    header = head[0] if has_header else [""] * width
+    return Layout(index, header, {name: i for i, name in enumerate(_name_columns(header))})
 
 
-def _reject_totals_row(source: pd.Series, nodes: Array, names: pd.Series) -> None:
-    is_last_row = np.arange(len(source)) == len(source) - 1
-    for index in nodes[:, -1]:
-        if (
-            re.fullmatch(TOTAL_PATTERN, normalize_text(names[index]))
-            and (nodes == index).sum() == 1
-        ):
-            reject_rows(source, is_last_row, "looks like a row of totals. Delete or move the row")
+def _split_matrix(table: RawTable, has_header: bool | None) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The square of ties, and the name of each node as a row and as a column."""
+    cells, column_labels = table.values, pd.Series(table.header, dtype=str)
+    if not any(table.header):
+        first_row = cells.iloc[0].astype(str).str.strip()
+        if has_header is None:
+            has_corner = first_row.iloc[1:].is_unique and not first_row.iloc[0].isdecimal()
+            has_header = len(cells) + has_corner > cells.shape[1]
+        if first_row.iloc[-1] == "":  # R's write.table leaves out the corner.
+            first_row = first_row.shift()
+        cells, column_labels = (cells.iloc[1:], first_row) if has_header else (cells, None)
+    size = len(cells)
+    if cells.shape[1] - size not in (0, 1):
+        raise AltruismError(
+            f"the matrix has {size:,} rows and {cells.shape[1]:,} columns, but should be square."
+        )
+    numbers = pd.Series(range(1, size + 1)).astype(str)
+    columns = numbers if column_labels is None else column_labels.iloc[-size:].set_axis(range(size))
+    rows = columns
+    if cells.shape[1] > size:
+        codes, text = factorize_text(cells.iloc[:, 0])
+        rows = text.str.strip().take(codes).set_axis(range(size))
+        # R turns the column name 7 into X7.
+        if column_labels is None or all(map(str.endswith, columns, rows, strict=True)):
+            columns = rows
+    if not rows.is_unique or (rows == "").any() or set(rows) != set(columns):
+        raise AltruismError("the matrix should have one row and one column with each node's name.")
+    return cells.iloc[:, -size:], pd.DataFrame({"row": rows, "column": columns})
+
+
+def _read_matrix(path: Path, settings: EdgeListSettings) -> Graph:
+    table = read_table(path, _find_matrix_layout, settings)
+    cells, labels = _split_matrix(table, settings.header)
+    remove_missing_codes(table._replace(values=cells), list(cells), settings.missing)
+    rows, columns = np.nonzero(np.stack([read_ties(column) for _, column in cells.items()], axis=1))
+    nodes, node_names = _index_nodes(labels)
+    reject_rows(cells.iloc[:, 0], nodes[0] < 0, "belongs to a node with no name")
+    return _build_graph(node_names, nodes[0, rows], nodes[1, columns], {})

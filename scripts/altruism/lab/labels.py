@@ -1,14 +1,14 @@
-"""Columns of labels: treatments, clusters, node names, and the values that `where` selects."""
+"""Columns of labels: treatments, clusters and node names."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
 from altruism.arrays import Array
 from altruism.errors import AltruismError
-from altruism.lab.readers.raw_table import RawTable, normalize_text, reject_rows
+from altruism.lab.readers.raw_table import RawTable, ValueLabels, normalize_text, reject_rows
 
 MAX_TREATMENTS = 24
 MISSING_VALUES = ("", "na", "n/a", "#n/a", "nan", "<na>", "null", ".")
@@ -16,7 +16,7 @@ _DECIMAL_NUMBER = re.compile(r"[+-]?[0-9]{1,15}([.,][0-9]+)?")
 
 
 def factorize_text(
-    column: pd.Series, value_labels: Mapping[float, str] | None = None
+    column: pd.Series, value_labels: ValueLabels | None = None
 ) -> tuple[Array, pd.Series]:
     """A code for each row, and each code's text, so that text is processed once per value.
 
@@ -66,48 +66,6 @@ def select_treatment(treatments: Iterable[str], requested: str) -> str:
         return names[matches.pop()]
     listed = ", ".join(filter(None, names.values())) or "none; the dataset has no `by`"
     raise AltruismError(f"There is no treatment `{requested}`. The treatments are: {listed}.")
-
-
-def select_rows(table: RawTable, names: list[str], requested_values: list[str]) -> Array:
-    """Whether each value is in `requested_values`, by its code or by its value label.
-
-    The result has the shape (columns, rows), with one column of `names` for each round.
-    """
-    codes, shown_labels = [], []
-    stored_labels: list[pd.Series] = []
-    for name in names:
-        column_codes, text = factorize_text(table.values[name])
-        codes.append(column_codes + sum(map(len, stored_labels)))
-        stored_labels.append(text)
-        value_labels = table.value_labels.get(name)
-        shown_labels.append(
-            factorize_text(table.values[name], value_labels)[1] if value_labels else text
-        )
-    stored, shown = (
-        _normalize_filter_values(pd.concat(labels, ignore_index=True))
-        for labels in (stored_labels, shown_labels)
-    )
-    is_selected = np.zeros(len(stored), bool)
-    for value in requested_values:
-        requested = _normalize_filter_values(pd.Series([value]))[0]
-        by_code, by_label = (text.isin(match_labels(text, requested)) for text in (stored, shown))
-        if not (by_code | by_label).any():
-            listed = ", ".join(shown.unique()[:20])
-            raise AltruismError(f"no row has `{names[0]}` = {value}. Its values include: {listed}.")
-        if by_code.any() and (by_label & ~by_code).any():
-            raise AltruismError(
-                f"`{names[0]}` = {value} is ambiguous: it is the code of the rows labelled "
-                f"{shown[by_code].iloc[0]}, and the label of the rows coded "
-                f"{stored[by_label & ~by_code].iloc[0]}. Decode the column, or drop its labels."
-            )
-        is_selected |= (by_code | by_label).to_numpy()
-    selected_rows: Array = is_selected[np.array(codes)]
-    return selected_rows
-
-
-def _normalize_filter_values(text: pd.Series) -> pd.Series:
-    """A column that passed through floating point may have both 1 and 1.0, which are one value."""
-    return normalize_labels(text).str.replace(r"^([+-]?[0-9]+)[.,]0{1,2}$", r"\1", regex=True)
 
 
 def get_row_labels(

@@ -13,7 +13,9 @@ _BLANKS = (*MISSING_VALUES, "none")
 _ASCII_FORMS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
     "−\u00a0\u202f", "-  "
 )
-_UNIT = r"%|(?:us|r|a|c|nz|hk)?[$€£¥₹₩₽₺₪]|eur(?:os?)?|usd|gbp|chf|kr\.?|ecus?|points?|tokens?"
+_UNIT = (
+    r"%|(?:us|r|a|c|nz|hk)?[$€£¥₹₩₽₺₪]|eur(?:os?)?|usd|gbp|chf|kr\.?|ecus?|points?|tokens?|dollars?"
+)
 
 
 class ParsedNumbers(NamedTuple):

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+lazy from scipy.sparse import coo_array, csgraph
 
 from altruism.arrays import Array
 from altruism.digests import compute_digest
@@ -30,11 +31,30 @@ class EdgeList:
     path: Path = field(repr=False, compare=False)
     node_names: list[str] = field(repr=False, compare=False)
     edges: Array = field(repr=False, compare=False)  # node indices, of shape (edges, 2)
+    settings: str = field(default="", repr=False, compare=False)  # `edge_list_settings`, as JSON
+    left_out: dict[str, int] = field(default_factory=dict, repr=False, compare=False)  # by reason
 
     @classmethod
     def from_content(cls, path: Path, node_names: list[str], edges: Array) -> EdgeList:
         digest = compute_digest(node_names, compute_array_digest(edges, "<i4"))
         return cls(digest, path, node_names, edges)
+
+    @cached_property
+    def description(self) -> str:
+        """What was read, so that a user can compare it with what the file should hold."""
+        node_count, edge_count = len(self.node_names), len(self.edges)
+        matrix = coo_array((np.ones(edge_count), tuple(self.edges.T)), (node_count, node_count))
+        counts = {
+            "node": node_count,
+            "edge": edge_count,
+            "isolate": node_count - np.count_nonzero(np.bincount(self.edges.ravel())),
+            "component": csgraph.connected_components(matrix, connection="weak")[0],
+        }
+        sizes = ", ".join(
+            f"{count:,} {noun}{'s' * int(count != 1)}" for noun, count in counts.items()
+        )
+        left_out = ", ".join(f"{count:,} {reason}" for reason, count in self.left_out.items())
+        return f"{self.path.name} has {sizes}. Left out: {left_out or 'no rows'}."
 
 
 @dataclass(frozen=True)
@@ -83,6 +103,7 @@ class CellInputs:
         locations = {
             "rule_file": self.rule.path,
             "edge_list_path": self.edge_list and self.edge_list.path,
+            "edge_list_settings": self.edge_list and self.edge_list.settings,
             "start_dataset": self.start and self.start.settings,
         }
         return {name: str(location) for name, location in locations.items() if location}

@@ -11,6 +11,7 @@ from altruism.config.datasets import BUILT_IN_DATASETS, DatasetSettings
 from altruism.config.designs import Varied
 from altruism.config.validation import ConfigError, format_errors
 from altruism.errors import AltruismError
+from altruism.parameters import serialize_settings
 from altruism.store.cells import Cell, Partition, PartitionRecord
 from altruism.store.inputs import CellInputs, StartDistribution
 from altruism.store.model_version import get_model_version
@@ -21,11 +22,12 @@ lazy from altruism.lab.dataset import read_donation_distribution
 # For each parameter that names an input, the setting under which a cell reads it.
 _ENABLING_VALUES = {
     "edge_list_path": ("network", "edge_list"),
+    "edge_list_settings": ("network", "edge_list"),
     "start_dataset": ("start", "dataset"),
 }
 INPUT_PARAMETERS = ("rule_file", *_ENABLING_VALUES, "network", "start")
 
-InputKey = tuple[object, object, object]
+InputKey = tuple[object, ...]
 
 
 class CellBuilder:
@@ -73,6 +75,8 @@ class CellBuilder:
 
     def label_files(self, varied: Varied) -> Varied:
         """`varied` with each path replaced by its file's label."""
+        if "edge_list_settings" in varied:
+            raise ConfigError(["edge_list_settings: cannot be varied. Use a scenario for each."])
         return varied | {
             name: [value and self.files.get_file(name, value).label for value in varied[name]]
             for name in FILE_PARAMETERS
@@ -90,6 +94,7 @@ class CellBuilder:
         key = (
             values.get("rule_file"),
             values.get("network") == "edge_list" and values.get("edge_list_path"),
+            serialize_settings(values.get("edge_list_settings")),
             values.get("start") == "dataset" and values.get("start_dataset"),
         )
         try:
@@ -102,11 +107,13 @@ class CellBuilder:
             return resolved
 
     def _read_inputs(
-        self, rule_file: str, edge_list_path: str, start_dataset: str
+        self, rule_file: str, edge_list_path: str, edge_list_settings: str, start_dataset: str
     ) -> tuple[CellInputs, dict[str, object]]:
         inputs = CellInputs(
             self.files.get_rule(rule_file),
-            self.files.get_edge_list(edge_list_path) if edge_list_path else None,
+            self.files.get_edge_list(edge_list_path, edge_list_settings)
+            if edge_list_path
+            else None,
             self._get_start_distribution(start_dataset) if start_dataset else None,
         )
         derived_values: dict[str, object] = {
@@ -162,7 +169,7 @@ def build_partitions(records: Sequence[PartitionRecord]) -> list[Partition]:
                 dataset_name, DatasetSettings.model_validate_json(settings) if settings else None
             )
             builders[key] = CellBuilder(record["seed"], files, {dataset_name: dataset})
-        paths = {name: locations[name] for name in FILE_PARAMETERS if name in locations}
+        paths = {name: locations[name] for name in locations if name != "start_dataset"}
         partitions.append(_build_partition(record, builders[key], paths))
     return partitions
 

@@ -1,14 +1,18 @@
 """The rule files and edge lists that a study's parameters name, each read once."""
 
 import functools
+import json
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from altruism.config.columns import check_rule_columns
+from altruism.config.datasets import EdgeListSettings
 from altruism.config.rule_parameters import get_own_fields, iter_parameter_sections
 from altruism.config.sources import Config
+from altruism.config.validation import ConfigError, validate_settings
 from altruism.errors import AltruismError
 from altruism.parameters import MAX_AGENTS, MAX_EDGES
 from altruism.simulation.compiler.program import check_entry_points
@@ -33,7 +37,7 @@ class InputFiles:
         self._search_path = tuple(search_path)
         self._files: dict[str, InputFile] = {}
         self._rules: dict[Path | None, Rule] = {}
-        self._edge_lists: dict[Path, EdgeList] = {}
+        self._edge_lists: dict[tuple[Path, str], EdgeList] = {}
         # The parameters that the rule files loaded so far add, each with its file's name.
         self.rule_parameters: dict[str, str] = {}
 
@@ -65,13 +69,13 @@ class InputFiles:
     def get_rule(self, value: str) -> Rule:
         return self._load_rule(self.get_file("rule_file", value).path if value else None)
 
-    def get_edge_list(self, value: str) -> EdgeList:
+    def get_edge_list(self, value: str, settings: str) -> EdgeList:
+        """`settings` is the value of `edge_list_settings`, as JSON."""
         path = self.get_file("edge_list_path", value).path
-        if path not in self._edge_lists:
-            self._edge_lists[path] = _load_edge_list(
-                path, compute_input_checksum("edge_list_path", path)
-            )
-        return self._edge_lists[path]
+        if (path, settings) not in self._edge_lists:
+            checksum = compute_input_checksum("edge_list_path", path)
+            self._edge_lists[path, settings] = _load_edge_list(path, settings, checksum)
+        return self._edge_lists[path, settings]
 
     def _load_rule(self, path: Path | None) -> Rule:
         if path not in self._rules:
@@ -111,13 +115,24 @@ def _is_external(path: PurePath) -> bool:
     return is_outside or path.full_match("inputs/[0-9]*/*")
 
 
+def _parse_edge_list_settings(text: str) -> EdgeListSettings:
+    try:
+        return validate_settings(EdgeListSettings, dict(json.loads(text or "{}")))
+    except ConfigError as error:
+        problems = (f"edge_list_settings: {problem}" for problem in error.problems)
+        raise ConfigError(problems) from None
+    except TypeError, ValueError:
+        raise ConfigError([f"edge_list_settings: found {text:.100}. Allowed: a mapping."]) from None
+
+
 @functools.lru_cache(maxsize=4)
-def _load_edge_list(path: Path, checksum: str) -> EdgeList:
+def _load_edge_list(path: Path, settings: str, checksum: str) -> EdgeList:
     """With `checksum` in the cache key, local jobs parse the file again only after an edit."""
-    node_names, edges = read_edge_list(path)
+    node_names, edges, left_out = read_edge_list(path, _parse_edge_list_settings(settings))
     if len(node_names) > MAX_AGENTS or len(edges) > MAX_EDGES:
         raise AltruismError(
             f"Edge list {path}: it has {len(node_names):,} nodes and {len(edges):,} edges. The "
             f"limits are {MAX_AGENTS:,} and {MAX_EDGES:,}."
         )
-    return EdgeList.from_content(path, node_names, edges)
+    edge_list = EdgeList.from_content(path, node_names, edges)
+    return replace(edge_list, settings=settings, left_out=left_out)

@@ -154,7 +154,9 @@ def build_scenario(
         tuple(cell_of_point),
     )
     replicates = scenario_settings.replicates or settings.replicates
-    extra_names = tuple(sorted(set(specified_names).difference(CORE_PARAMETER_NAMES)))
+    extra_names = tuple(
+        sorted(set(specified_names).difference(CORE_PARAMETER_NAMES, ["edge_list_settings"]))
+    )
     return Scenario(name, design, cells, replicates, settings.bins, specified_names=extra_names)
 
 

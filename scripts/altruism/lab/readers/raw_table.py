@@ -2,8 +2,8 @@
 
 import operator
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,7 @@ _MAX_REPORTED_ROWS = 10
 
 # A workbook's fractions stay floats, because a stored number has no ambiguous decimal mark.
 type Row = Sequence[str | float]
+type ValueLabels = Mapping[Any, str]  # By code, which is a number or a string.
 
 
 class Layout(NamedTuple):
@@ -28,11 +29,13 @@ class Layout(NamedTuple):
     first_row_index: int
     header: Row
     column_indices: dict[str, int]
-    context_indices: Sequence[int] = ()  # Other columns, which may label a summary row.
+    context_indices: Sequence[int] = ()  # Columns that are read only to check the rows.
     numeric_indices: Sequence[int] = ()  # The columns of `column_indices` that are not labels.
 
 
-type LayoutFinder = Callable[[Sequence[Row]], Layout]
+class LayoutFinder(Protocol):
+    def __call__(self, head: Sequence[Row], *, has_header: bool = False) -> Layout:
+        """`has_header` is true for a format that stores the names of its columns."""
 
 
 class RawTable(NamedTuple):
@@ -40,10 +43,11 @@ class RawTable(NamedTuple):
 
     values: pd.DataFrame
     context: pd.DataFrame
-    value_labels: dict[str, dict[float, str]]  # By column, as Stata and SPSS store them.
+    header: Row
+    value_labels: dict[str, ValueLabels]  # By column, as Stata and SPSS store them.
     merged_columns: frozenset[str] = frozenset()  # Those with a cell that spans several rows.
     is_comma_separated: bool = False
-    may_hide_percentages: bool = False  # A workbook whose number formats cannot be read.
+    may_hide_percentages: bool = False  # An .xlsb workbook, whose number formats cannot be read.
 
 
 def normalize_text(text: object) -> str:
@@ -56,8 +60,11 @@ def reject_rows(column: pd.Series, is_invalid: Array, problem: str) -> None:
     if not is_invalid.any():
         return
     listed = ", ".join(
-        f"{f'sheet {sheet} ' if sheet else ''}row {row} ({str(value).strip()[:40] or 'blank'})"
-        for (sheet, row), value in column[is_invalid].head(_MAX_REPORTED_ROWS).items()
+        f"{f'sheet {sheet} ' if sheet else ''}row {row} ({value.strip()[:40] or 'blank'})"
+        for (sheet, row), value in column[is_invalid][:_MAX_REPORTED_ROWS]
+        .astype(str)
+        .fillna("")
+        .items()
     )
     unlisted_count = int(is_invalid.sum()) - _MAX_REPORTED_ROWS
     suffix = f" and {unlisted_count:,} more" if unlisted_count > 0 else ""
@@ -75,9 +82,8 @@ def build_table(
     )
     values = {name: columns[i].array for name, i in layout.column_indices.items()}
     context = {i: columns[i].array for i in layout.context_indices}
-    return RawTable(
-        pd.DataFrame(values, index, copy=False), pd.DataFrame(context, index, copy=False), {}
-    )
+    frames = pd.DataFrame(values, index, copy=False), pd.DataFrame(context, index, copy=False)
+    return RawTable(*frames, layout.header, {})
 
 
 def collect_rows(
@@ -123,8 +129,8 @@ def _pad_rows(batches: Iterable[Sequence[Row]], layout: Layout) -> Iterator[Sequ
                 if any(map(normalize_text, row[width:])):
                     raise AltruismError(
                         f"row {row_number} has {len(row)} fields, but the header has {width}. "
-                        "Quote any text that contains the delimiter. For a single column with "
-                        'decimal commas, set `decimal: ","`.'
+                        "Name every column in the header, and quote any text that contains the "
+                        "delimiter. For a dataset with one column of decimal commas, set `decimal`."
                     )
             rows = [[*row[:width], *[""] * (width - len(row))] for row in rows]
         row_count += len(rows)

@@ -1,6 +1,7 @@
 """Delimited text. chardet detects the encoding, and `csv` parses."""
 
 import csv
+import io
 import itertools
 import re
 from collections import Counter
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import chardet
 
+from altruism.config.datasets import EdgeListSettings, FileSettings
 from altruism.errors import AltruismError
 from altruism.lab.readers.raw_table import (
     BATCH_SIZE,
@@ -24,25 +26,33 @@ _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"
 _SAMPLE_LINE_COUNT = 1000
 _MAX_FIELD_LENGTH = 2**31 - 1
 _NUMBER = re.compile(r"\W*\d[\d.,]*\W*")
+_BLOCK_SIZE = 2**20
+# Where names such as #topic are nodes, only a `#` before a space starts a comment.
+_HASHTAG = re.compile(r'^(?![#%]\s).*[,;|\t ]"?#[^\W\d]', re.MULTILINE)
 
 
-def read_text_file(
-    path: Path,
-    find_layout: LayoutFinder,
-    *,
-    encoding: str | None,
-    delimiter: str | None,
-    decimal: str | None,
-) -> RawTable:
-    encoding = encoding or _detect_encoding(path)
+def read_text_file(path: Path, find_layout: LayoutFinder, settings: FileSettings) -> RawTable:
+    encoding = settings.encoding or _detect_encoding(path)
     csv.field_size_limit(_MAX_FIELD_LENGTH)
     try:
         with path.open(encoding=encoding) as file:
             # A byte-order mark survives a codec such as `utf-8`, which the user may name.
             sample = "".join(itertools.islice(file, _SAMPLE_LINE_COUNT)).removeprefix("\ufeff")
-            delimiter = delimiter or _choose_delimiter(sample, find_layout)
-            lines = itertools.chain(re.findall(r".*\n|.+", sample), file)
-            return _parse_lines(lines, find_layout, delimiter, decimal)
+            blocks: Iterable[str] = iter(lambda: file.read(_BLOCK_SIZE) + file.readline(), "")
+            comments = ""
+            if isinstance(settings, EdgeListSettings):
+                # The leading comments are kept, since one of them may be the header.
+                marker = r"[#%](?!\S)" if _HASHTAG.search(sample) else "[#%]"
+                comments = re.findall(rf"\A(?:[ \t]*(?:{marker}.*)?\n)*", sample)[0]
+                sample = _remove_comments(sample.removeprefix(comments), marker)
+                blocks = (_remove_comments(block, marker) for block in blocks)
+                comments = re.sub(r'(?m)^[ \t]*[#%]|"', lambda m: m[0].strip(' \t"'), comments)
+            delimiter = settings.delimiter or _choose_delimiter(comments, sample, find_layout)
+            blocks = itertools.chain([comments, sample], blocks)
+            if delimiter == " ":
+                blocks = (block.replace("\t", " ") for block in blocks)
+            lines = itertools.chain.from_iterable(map(io.StringIO, blocks))
+            return _parse_lines(lines, find_layout, delimiter, getattr(settings, "decimal", None))
     except UnicodeError as error:
         raise AltruismError(
             f"the file is not {encoding} text ({error}). Set `encoding`, or save it as CSV UTF-8."
@@ -60,27 +70,51 @@ def _detect_encoding(path: Path) -> str:
     return detected["encoding"]
 
 
-def _choose_delimiter(sample: str, find_layout: LayoutFinder) -> str:
+def _remove_comments(text: str, marker: str) -> str:
+    """Remove comments, and the dictionaries of attributes that NetworkX writes. Lines stay."""
+    if "#" in text or "%" in text or "{" in text:
+        pattern = rf"^[ \t]*{marker}.*|(?<=\d)[ \t]+# .*|[ \t,]\{{(?:'.*)?\}}$"
+        return re.sub(pattern, "", text, flags=re.MULTILINE)
+    return text
+
+
+def _choose_delimiter(comments: str, sample: str, find_layout: LayoutFinder) -> str:
     """The delimiter that yields the requested columns, and then splits the rows most evenly."""
 
     def compute_score(delimiter: str) -> tuple[bool, float, int]:
-        rows = list(csv.reader(sample.split("\n"), delimiter=delimiter, skipinitialspace=True))
-        widths = Counter(len(row) for row in rows if len(row) > 1)
-        evenness = widths.total() / max(sum(map(bool, rows)), 1), max(widths.values(), default=0)
+        text = comments + sample
+        lines = (text.replace("\t", " ") if delimiter == " " else text).split("\n")
+        rows = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+        widths = [len(row) for row in rows[comments.count("\n") :] if row] or [0]
+        counts = Counter(width for width in widths if width > 1)
+        share = counts.total() / len(widths) if delimiter != " " or widths[0] > 1 else -1
         try:
             find_layout(rows[:MAX_HEADER_ROW])
         except AltruismError:
-            return False, *evenness
-        return True, *evenness
+            return False, share, max(counts.values(), default=0)
+        return True, share, max(counts.values(), default=0)
 
-    return max("\t;|,", key=compute_score)
+    scores = {delimiter: compute_score(delimiter) for delimiter in "\t;|, "}
+    best = max("\t;|,", key=scores.__getitem__)
+    # Spaces also occur within fields, so they must do better than any other delimiter.
+    has_punctuation = best != "\t" and scores[best][1] >= 0.5
+    has_only_numbers = re.fullmatch(r"[\d\s.+-]*", sample) and re.search(r"\d \d", sample)
+    is_better = has_only_numbers or scores[" "][:2] > scores[best][:2]
+    return " " if is_better and not has_punctuation else best
 
 
 def _parse_lines(
-    lines: Iterable[str], find_layout: LayoutFinder, delimiter: str, decimal: str | None
+    lines: Iterator[str], find_layout: LayoutFinder, delimiter: str, decimal: str | None
 ) -> RawTable:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    first_lines = list(itertools.islice(lines, 2))
+    reader = csv.reader(
+        itertools.chain(first_lines, lines), delimiter=delimiter, skipinitialspace=True
+    )
     head = list(itertools.islice(reader, MAX_HEADER_ROW))
+    # R's write.table quotes its row numbers, and gives their column no name.
+    is_numbered = re.match(r'".*\n"\d+"', "".join(first_lines))
+    if is_numbered and {len(row) for row in head[1:] if row} == {len(head[0]) + 1}:
+        head[0].insert(0, "")
     layout = find_layout(head)
 
     def read_batches() -> Iterator[Sequence[Row]]:

@@ -1,36 +1,28 @@
 """Formats that store typed columns: Parquet, Stata, SPSS and R."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 lazy import pyreadstat
-lazy import rdata
+lazy from rdata.conversion import convert
+lazy from rdata.parser import RObject, RObjectType, parse_file
 
-from altruism.arrays import Array
 from altruism.errors import AltruismError
-from altruism.lab.readers.raw_table import Layout, LayoutFinder, RawTable, build_table
+from altruism.lab.readers.raw_table import Layout, LayoutFinder, RawTable, ValueLabels, build_table
 
 
-class _LabelledVector(NamedTuple):
-    """An R vector of the class `haven_labelled`."""
-
-    values: Array
-    labels: dict[float, str]
-
-
-class _RDataFrame(dict[str, Array | _LabelledVector]):
-    """The columns of an R data frame."""
+def read_frame(frame: pd.DataFrame, find_layout: LayoutFinder) -> RawTable:
+    layout = find_layout([list(frame)], has_header=True)
+    return _build_typed_table(frame[_list_column_names(layout)], layout, {})
 
 
 def read_parquet(path: Path, find_layout: LayoutFinder) -> RawTable:
     with pq.ParquetFile(path) as file:
-        names = file.schema_arrow.names
-        layout = _find_typed_layout(find_layout, names)
+        layout = find_layout([file.schema_arrow.names], has_header=True)
         frame = file.read(_list_column_names(layout)).to_pandas(ignore_metadata=True)
     return _build_typed_table(frame, layout, {})
 
@@ -39,7 +31,7 @@ def read_stata_or_spss(path: Path, find_layout: LayoutFinder, encoding: str | No
     read = pyreadstat.read_dta if path.suffix.lower() == ".dta" else pyreadstat.read_sav
     try:
         _, metadata = read(path, metadataonly=True, encoding=encoding)
-        layout = _find_typed_layout(find_layout, metadata.column_names)
+        layout = find_layout([metadata.column_names], has_header=True)
         frame, metadata = read(path, usecols=_list_column_names(layout), encoding=encoding)
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
         raise ValueError(error) from None
@@ -53,47 +45,71 @@ def read_r_file(
     path: Path, find_layout: LayoutFinder, encoding: str | None, object_names: list[str] | None
 ) -> RawTable:
     """Read the only data frame of an .rds or .RData file, or the one in `object_names`."""
-    read = rdata.read_rds if path.suffix.lower() == ".rds" else rdata.read_rda
-    constructors: dict[str | bytes, Callable[..., object]] = {
-        "factor": rdata.conversion.DEFAULT_CLASS_MAP["factor"],
-        "data.frame": lambda columns, _: _RDataFrame(columns),
-        "haven_labelled": _convert_labelled_vector,
-    }
     try:
-        # rdata warns of each class that it reads as its base type, such as a tibble or a date.
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
-            content = read(
-                path, constructor_dict=constructors, default_encoding=encoding or "utf-8"
-            )
+        content = parse_file(path).object
     except Exception as error:  # rdata has no exception type of its own.
-        raise ValueError(str(error) or type(error).__name__) from None
-    objects = content if type(content) is dict else {path.stem: content}
-    frames = {str(name): item for name, item in objects.items() if isinstance(item, _RDataFrame)}
+        raise ValueError(
+            f"{error!r}. In R, save the data frame alone with saveRDS(frame, 'frame.rds')."
+        ) from None
+    objects = _get_r_items(content) or {path.stem: content}
+    frames = {name: item for name, item in objects.items() if "data.frame" in _get_r_classes(item)}
     if not frames:
         raise AltruismError("the file contains no data frame.")
     selected = object_names or list(frames)
     if len(selected) != 1 or selected[0] not in frames:
         raise AltruismError(f"set `sheet` to one of the data frames: {', '.join(frames)}.")
-    vectors = frames[selected[0]]
-    layout = _find_typed_layout(find_layout, list(map(str, vectors)))
+    frame = frames[selected[0]]
+    names = _convert_r_vector(_get_r_items(frame.attributes)["names"], encoding).tolist()
+    layout = find_layout([names], has_header=True)
+    # Only these columns are converted, so no other column or object can cause an error.
     columns, value_labels = {}, {}
     for name in _list_column_names(layout):
-        vector = vectors[name]
-        if isinstance(vector, _LabelledVector):
-            vector, value_labels[name] = vector
-        columns[name] = pd.Series(vector if np.ndim(vector) == 1 else list(vector))
+        vector = frame.value[names.index(name)]
+        columns[name] = _convert_r_vector(vector, encoding)
+        if labels := _get_r_items(vector.attributes).get("labels"):
+            texts = _convert_r_vector(
+                _get_r_items(labels.attributes).get("names", labels), encoding
+            )
+            value_labels[name] = dict(zip(_convert_r_vector(labels, encoding), texts, strict=True))
     return _build_typed_table(pd.DataFrame(columns), layout, value_labels)
 
 
-def _convert_labelled_vector(values: Array, attributes: Mapping[str, object]) -> _LabelledVector:
-    labels = attributes.get("labels")  # A named vector, which rdata reads as an xarray.DataArray.
-    names = labels.to_series().items() if hasattr(labels, "to_series") else ()
-    return _LabelledVector(values, {code: str(name) for name, code in names})
+def _get_r_items(node: RObject | None) -> dict[str, RObject]:
+    """The items of a pairlist: an object's attributes, or a workspace's objects."""
+    items = {}
+    while node and node.info.type == RObjectType.LIST and node.tag:
+        items[str(convert(node.tag, default_encoding="utf-8"))], node = node.value
+    return items
 
 
-def _find_typed_layout(find_layout: LayoutFinder, names: list[str]) -> Layout:
-    """The column `names` are the header, even if `find_layout` takes them for data."""
-    return find_layout([names])._replace(header=names)
+def _get_r_classes(node: RObject) -> set[str]:
+    classes = _get_r_items(node.attributes).get("class")
+    return set(convert(classes)) if classes else set()
+
+
+def _convert_r_vector(vector: RObject, encoding: str | None) -> pd.Series:
+    """The values as R prints them, with haven's declared missing values as NaN."""
+    attributes, classes = _get_r_items(vector.attributes), _get_r_classes(vector)
+    if vector.info.type == RObjectType.STR:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # Undecodable text.
+            values = pd.Series(convert(vector, {}, default_encoding=encoding or "utf-8"), dtype=str)
+    elif not isinstance(vector.value, np.ndarray):
+        return pd.Series([[]])  # `_build_typed_table` reports it, if the column is used.
+    elif "integer64" in classes:
+        integers = vector.value.astype(np.float64).view(np.int64)
+        values = pd.Series(integers, dtype="Int64").mask(integers == np.iinfo(np.int64).min)
+    else:
+        values = pd.Series(vector.value)
+    if "factor" in classes:
+        levels = _convert_r_vector(attributes["levels"], encoding)
+        return (values - 1).map(levels)
+    if classes & {"Date", "POSIXct"}:
+        return pd.to_datetime(values, unit="D" if "Date" in classes else "s", errors="coerce")
+    if "na_values" in attributes:
+        values = values.mask(values.isin(_convert_r_vector(attributes["na_values"], encoding)))
+    if "na_range" in attributes:
+        values = values.mask(values.between(*attributes["na_range"].value))
+    return values
 
 
 def _list_column_names(layout: Layout) -> list[str]:
@@ -102,7 +118,7 @@ def _list_column_names(layout: Layout) -> list[str]:
 
 
 def _build_typed_table(
-    frame: pd.DataFrame, layout: Layout, value_labels: dict[str, dict[float, str]]
+    frame: pd.DataFrame, layout: Layout, value_labels: Mapping[str, ValueLabels]
 ) -> RawTable:
     if frame.empty:
         raise AltruismError("there are no rows below the header.")
@@ -115,11 +131,10 @@ def _build_typed_table(
     for name, index in layout.column_indices.items():
         if index in nested_indices:
             raise AltruismError(f"`{name}` holds lists or records, not one value in each row.")
-    layout = layout._replace(context_indices=sorted({*layout.context_indices} - nested_indices))
+    layout = layout._replace(
+        context_indices=sorted({*layout.context_indices} & columns.keys() - nested_indices)
+    )
+    indices = layout.column_indices.items()
     return build_table(columns, layout, np.arange(1, len(frame) + 1))._replace(
-        value_labels={
-            name: value_labels[str(layout.header[index])]
-            for name, index in layout.column_indices.items()
-            if layout.header[index] in value_labels
-        }
+        value_labels={name: value_labels.get(str(layout.header[i]), {}) for name, i in indices}
     )

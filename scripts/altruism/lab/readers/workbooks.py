@@ -1,5 +1,6 @@
-"""Excel and OpenDocument workbooks. Calamine reads the values, and openpyxl the cell formats."""
+"""Excel and OpenDocument workbooks. Calamine reads the values, but not the cell formats."""
 
+import io
 import itertools
 import re
 import warnings
@@ -7,10 +8,12 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pandas as pd
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError
 lazy import openpyxl
+lazy import xlrd
 
 from altruism.errors import AltruismError
 from altruism.lab.readers.raw_table import (
@@ -23,9 +26,11 @@ from altruism.lab.readers.raw_table import (
     normalize_text,
 )
 
-_OPEN_XML_SUFFIXES = (".xlsx", ".xlsm")
+_ODS_PREFIX = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 type _Grid = list[list[str | float]]
+type _Position = tuple[int, int]  # Row and column, from 0.
+type _Range = tuple[_Position, _Position]  # Top left and bottom right.
 
 
 def read_workbook(path: Path, find_layout: LayoutFinder, sheet_names: list[str] | None) -> RawTable:
@@ -34,7 +39,7 @@ def read_workbook(path: Path, find_layout: LayoutFinder, sheet_names: list[str] 
         with CalamineWorkbook.from_path(path) as workbook:
             sheets = _select_sheets(workbook, sheet_names, path.suffix.lower() != ".ods")
             tables = [_read_sheet(path, sheet, find_layout) for sheet in sheets]
-    except CalamineError as error:
+    except (CalamineError, ElementTree.ParseError) as error:
         raise AltruismError(
             f"the file is not a readable workbook ({error}). Raw z-Tree output is named .xls, but "
             "is text with several tables: export the `subjects` table as CSV, with one header row."
@@ -42,9 +47,10 @@ def read_workbook(path: Path, find_layout: LayoutFinder, sheet_names: list[str] 
     return RawTable(
         pd.concat(table.values for table in tables).fillna(""),
         pd.concat(table.context for table in tables).fillna(""),
+        tables[0].header,
         {},
         frozenset().union(*(table.merged_columns for table in tables)),
-        may_hide_percentages=path.suffix.lower() not in _OPEN_XML_SUFFIXES,
+        may_hide_percentages=path.suffix.lower() == ".xlsb",
     )
 
 
@@ -66,7 +72,7 @@ def _select_sheets(
 
 def _convert_cell(value: object) -> str | float:
     if type(value) is float:
-        return f"{value:.0f}" if value.is_integer() else value
+        return f"{value:.0f}" if value.is_integer() and abs(value) < 1e16 else value
     return value.value if type(value) is CellError else str(value).strip()
 
 
@@ -77,53 +83,81 @@ def _read_sheet(path: Path, sheet: CalamineSheet, find_layout: LayoutFinder) -> 
         for row in sheet.to_python(skip_empty_area=False, preserve_errors=True)
     ]
     layout = find_layout(grid[:MAX_HEADER_ROW])
-    if path.suffix.lower() in _OPEN_XML_SUFFIXES:
-        _apply_cell_formats(path, sheet.name, grid, layout)
-    if path.suffix.lower() == ".ods":
-        _reject_merged_ods_rows(path, grid, layout)
-        merged_columns: frozenset[str] = frozenset()
+    suffix = path.suffix.lower()
+    if suffix == ".ods":
+        percent_cells, merged_ranges = _scan_ods(path, sheet.name)
     else:
-        merged_columns = _fill_merged_cells(sheet, grid, layout)
+        scan = _scan_xls if suffix == ".xls" else _scan_xlsx
+        percent_cells = list(scan(path, sheet.name, grid, layout))
+        merged_ranges = sheet.merged_cell_ranges
+    for row, column in percent_cells:
+        value = _get_cell(grid, row, column)
+        if column in layout.numeric_indices and (isinstance(value, float) or value.isdecimal()):
+            # With this many decimals, the point cannot be a thousands separator.
+            grid[row][column] = f"{float(value) * 100:.8f}%"
+    merged_columns = _fill_merged_cells(merged_ranges, grid, layout)
     batches = itertools.batched(grid[layout.first_row_index :], BATCH_SIZE, strict=False)
     return collect_rows(batches, layout, object, sheet.name)._replace(merged_columns=merged_columns)
 
 
-def _fill_merged_cells(sheet: CalamineSheet, grid: _Grid, layout: Layout) -> frozenset[str]:
+def _get_cell(grid: _Grid, row: int, column: int) -> str | float:
+    return grid[row][column] if row < len(grid) and column < len(grid[row]) else ""
+
+
+def _fill_merged_cells(ranges: list[_Range], grid: _Grid, layout: Layout) -> frozenset[str]:
     """Copy each merged cell's value to all its rows. Return the names of the affected columns."""
     merged_indices = set()
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges:
-        if layout.first_row_index <= top < min(bottom, len(grid)) and left < len(grid[top]):
+    for (top, left), (bottom, _) in ranges:
+        if layout.first_row_index <= top < bottom and _get_cell(grid, top, left) != "":
             for row in grid[top + 1 : bottom + 1]:
                 row[left] = grid[top][left]
-            if grid[top][left] != "":
-                merged_indices.add(left)
+            merged_indices.add(left)
     return frozenset(name for name, i in layout.column_indices.items() if i in merged_indices)
 
 
-def _read_archive_members(path: Path, name_pattern: str) -> Iterator[bytes]:
-    with zipfile.ZipFile(path) as archive:
-        for name in archive.namelist():
-            if re.fullmatch(name_pattern, name):
-                yield archive.read(name)
-
-
 def _search_archive(path: Path, name_pattern: str, pattern: bytes) -> bool:
-    return any(re.search(pattern, member) for member in _read_archive_members(path, name_pattern))
+    with zipfile.ZipFile(path) as archive:
+        names = filter(re.compile(name_pattern).fullmatch, archive.namelist())
+        return any(re.search(pattern, archive.read(name)) for name in names)
 
 
-def _reject_merged_ods_rows(path: Path, grid: _Grid, layout: Layout) -> None:
-    """Calamine cannot locate these, so any blank label may be part of a merged cell."""
-    label_indices = {*layout.column_indices.values()} - {*layout.numeric_indices}
-    rows = filter(any, grid[layout.first_row_index :])
-    has_blank_label = any(row[index] == "" for row in rows for index in label_indices)
-    if has_blank_label and _search_archive(path, r"content\.xml", rb'number-rows-spanned="(?!1")'):
-        raise AltruismError(
-            "cells that are merged across rows cannot be read from an .ods file. Save it as .xlsx."
-        )
+def _scan_ods(path: Path, sheet_name: str) -> tuple[list[_Position], list[_Range]]:
+    """The percent cells and the merged ranges."""
+    percent_cells: list[_Position] = []
+    merged_ranges, top = [], 0
+    if not _search_archive(path, r"content\.xml", rb'"percentage"|rows-spanned="(?!1")'):
+        return [], []
+    tables = ElementTree.fromstring(zipfile.Path(path, "content.xml").read_bytes()).iter()
+    table = next(node for node in tables if node.get(f"{_ODS_PREFIX}name") == sheet_name)
+    for row in table.iter(f"{_ODS_PREFIX}table-row"):
+        height, left = int(row.get(f"{_ODS_PREFIX}number-rows-repeated", 1)), 0
+        for cell in row:
+            width = int(cell.get(f"{_ODS_PREFIX}number-columns-repeated", 1))
+            if "percentage" in cell.attrib.values():
+                rows, columns = range(top, top + height), range(left, left + width)
+                percent_cells += itertools.product(rows, columns)
+            if span := cell.get(f"{_ODS_PREFIX}number-rows-spanned"):
+                merged_ranges.append(((top, left), (top + int(span) - 1, left)))
+            left += width
+        top += height
+    return percent_cells, merged_ranges
 
 
-def _apply_cell_formats(path: Path, sheet_name: str, grid: _Grid, layout: Layout) -> None:
-    """Give percent cells their sign in `grid`, and reject formulas that have no stored value."""
+def _scan_xls(path: Path, sheet_name: str, grid: _Grid, layout: Layout) -> Iterator[_Position]:
+    """Yield the percent cells."""
+    try:
+        book = xlrd.open_workbook(path, io.StringIO(), formatting_info=True)
+    except Exception as error:  # xlrd's exceptions have no common base class.
+        raise ValueError(f"{error}. Save it as .xlsx.") from None
+    sheet = book.sheet_by_name(sheet_name)
+    for row, column in itertools.product(range(sheet.nrows), layout.numeric_indices):
+        style = book.xf_list[sheet.cell_xf_index(row, column)]
+        if _is_percent_format(book.format_map[style.format_key].format_str or ""):
+            yield row, column
+
+
+def _scan_xlsx(path: Path, sheet_name: str, grid: _Grid, layout: Layout) -> Iterator[_Position]:
+    """Yield the percent cells, and reject formulas that have no stored value."""
     # openpyxl is much slower than Calamine, so it runs only if the file may have such cells.
     has_percentages = _search_archive(path, r"xl/styles\.xml", rb'numFmtId="(9|10)"|Code="[^"]*%')
     # XlsxWriter stores 0 for every formula, and asks the spreadsheet program to recalculate.
@@ -131,43 +165,40 @@ def _apply_cell_formats(path: Path, sheet_name: str, grid: _Grid, layout: Layout
     formula = rb"</(\w+:)?f>" + (b"" if is_stale else rb"(?!\s*<(\w+:)?v>[^<])")
     if not has_percentages and not _search_archive(path, r"xl/worksheets/.*\.xml", formula):
         return
+    blank_formulas, blank_values = set(), ("", "0") if is_stale else ("",)
+    for row, column, cell in _iter_xlsx_cells(path, sheet_name, layout, data_only=False):
+        if cell.data_type == "f" and _get_cell(grid, row, column) in blank_values:
+            blank_formulas.add((row, column))
+        elif _is_percent_format(cell.number_format or ""):
+            yield row, column
+    # A formula that evaluated to "" has the type `str`.
+    if missing := blank_formulas and [
+        cell.coordinate
+        for row, column, cell in _iter_xlsx_cells(path, sheet_name, layout, data_only=True)
+        if (row, column) in blank_formulas and cell.data_type == "n"
+    ]:
+        raise AltruismError(
+            f"{len(missing):,} formula(s) in sheet {sheet_name} have no stored value: "
+            f"{', '.join(missing[:10])}. Open the file in a spreadsheet program, recalculate it "
+            "and save it."
+        )
+
+
+def _iter_xlsx_cells(
+    path: Path, sheet_name: str, layout: Layout, *, data_only: bool
+) -> Iterator[tuple[int, int, openpyxl.cell.ReadOnlyCell]]:
     with (
         warnings.catch_warnings(action="ignore", category=UserWarning),  # Unsupported extensions.
-        closing(openpyxl.load_workbook(path, read_only=True)) as formulas,
-        closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as values,
+        closing(openpyxl.load_workbook(path, read_only=True, data_only=data_only)) as book,
     ):
-        formulas[sheet_name].reset_dimensions()
-        blank_formulas = set()
-        for cells in formulas[sheet_name].iter_rows(min_row=layout.first_row_index + 1):
-            for index in layout.column_indices.values():
-                if index >= len(cells) or cells[index].value is None:
-                    continue
-                cell = cells[index]
-                row = grid[cell.row - 1] if cell.row <= len(grid) else []
-                value = row[index] if index < len(row) else ""
-                if cell.data_type == "f" and (value == "" or (is_stale and value == "0")):
-                    blank_formulas.add(cell.coordinate)
-                elif index in layout.numeric_indices and _is_percentage(cell.number_format, value):
-                    # With this many decimals, the point cannot be a thousands separator.
-                    row[index] = f"{float(value) * 100:.8f}%"
-        if blank_formulas:
-            # A formula that evaluated to "" has the type `str`.
-            values[sheet_name].reset_dimensions()
-            missing = [
-                cell.coordinate
-                for cells in values[sheet_name].iter_rows()
-                for cell in cells
-                if getattr(cell, "coordinate", None) in blank_formulas and cell.data_type == "n"
-            ]
-            if missing:
-                raise AltruismError(
-                    f"{len(missing):,} formula(s) in sheet {sheet_name} have no stored value: "
-                    f"{', '.join(missing[:10])}. Open the file in a spreadsheet program, "
-                    "recalculate it and save it."
-                )
+        book[sheet_name].reset_dimensions()
+        rows = book[sheet_name].iter_rows(min_row=layout.first_row_index + 1)
+        for row, cells in enumerate(rows, layout.first_row_index):
+            yield from (
+                (row, i, cells[i]) for i in layout.column_indices.values() if i < len(cells)
+            )
 
 
-def _is_percentage(number_format: str, value: str | float) -> bool:
+def _is_percent_format(number_format: str) -> bool:
     """Whether a cell shows 100 times its value. A quoted or escaped % is only a suffix."""
-    is_number = isinstance(value, float) or value.isdecimal()
-    return is_number and "%" in re.sub(r'"[^"]*"|\\.', "", number_format)
+    return "%" in re.sub(r'"[^"]*"|\\.', "", number_format)

@@ -1,0 +1,83 @@
+"""The rows that `where` selects, and the codes in `missing`."""
+
+import numpy as np
+import pandas as pd
+
+from altruism.arrays import Array
+from altruism.config.datasets import Condition
+from altruism.errors import AltruismError
+from altruism.lab.amounts import NumberReader
+from altruism.lab.labels import factorize_text, match_labels, normalize_labels
+from altruism.lab.readers.raw_table import RawTable
+
+
+def select_rows(
+    table: RawTable, names: list[str], condition: Condition, decimal: str | None = None
+) -> Array:
+    """Whether each value meets `condition`, as (columns, rows). `names` has one for each round."""
+    is_selected = np.ones((len(names), len(table.values)), bool)
+    if condition.included:
+        is_selected &= match_values(table, names, condition.included)
+    if condition.excluded:
+        is_selected &= ~match_values(table, names, condition.excluded)
+    for compare, bound in (
+        (np.greater_equal, condition.low),
+        (np.less_equal, condition.high),
+        (np.greater, condition.above),
+        (np.less, condition.below),
+    ):
+        if bound is not None:
+            numbers = NumberReader(table, names, decimal)
+            for name, mask in zip(names, is_selected, strict=True):
+                mask &= ~np.isnan(numbers.get_values(name))
+                mask[mask] = compare(numbers.read_values(name, mask), bound)
+    return is_selected
+
+
+def remove_missing_codes(table: RawTable, names: list[str], codes: list[str] | None) -> None:
+    """Blank the cells of the columns `names` that hold one of `codes`."""
+    if codes:
+        is_missing = match_values(table, names, codes, must_occur=False)
+        for name, mask in zip(names, is_missing, strict=True):
+            table.values[name] = table.values[name].mask(mask)
+
+
+def match_values(
+    table: RawTable, names: list[str], requested_values: list[str], *, must_occur: bool = True
+) -> Array:
+    """Whether each value is in `requested_values`, by its code or by its value label."""
+    codes, shown_labels = [], []
+    stored_labels: list[pd.Series] = []
+    for name in names:
+        column_codes, text = factorize_text(table.values[name])
+        codes.append(column_codes + sum(map(len, stored_labels)))
+        stored_labels.append(text)
+        value_labels = table.value_labels.get(name)
+        shown_labels.append(
+            factorize_text(table.values[name], value_labels)[1] if value_labels else text
+        )
+    stored, shown = (
+        _normalize_values(pd.concat(labels, ignore_index=True))
+        for labels in (stored_labels, shown_labels)
+    )
+    is_selected = np.zeros(len(stored), bool)
+    for value in requested_values:
+        requested = _normalize_values(pd.Series([value]))[0]
+        by_code, by_label = (text.isin(match_labels(text, requested)) for text in (stored, shown))
+        if must_occur and not (by_code | by_label).any():
+            listed = ", ".join(shown.unique()[:20])
+            raise AltruismError(f"no row has `{names[0]}` = {value}. Its values include: {listed}.")
+        if by_code.any() and (by_label & ~by_code).any():
+            raise AltruismError(
+                f"`{names[0]}` = {value} is ambiguous: it is the code of the rows labelled "
+                f"{shown[by_code].iloc[0]}, and the label of the rows coded "
+                f"{stored[by_label & ~by_code].iloc[0]}. Decode the column, or drop its labels."
+            )
+        is_selected |= (by_code | by_label).to_numpy()
+    selected_rows: Array = is_selected[np.array(codes)]
+    return selected_rows
+
+
+def _normalize_values(text: pd.Series) -> pd.Series:
+    """A column that passed through floating point may have both 1 and 1.0, which are one value."""
+    return normalize_labels(text).str.replace(r"^([+-]?[0-9]+)[.,]0{1,2}$", r"\1", regex=True)
