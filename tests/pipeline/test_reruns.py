@@ -20,7 +20,8 @@ from support.study import (
     wait_until,
 )
 
-HALVED_GINI = ("compute_gini(donations),", "compute_gini(donations) / 2,")
+# An edit of a module that is imported only when the first table is written.
+HALVED_GINI = ("(built_in |", "(dict(built_in, gini_donations=built_in['gini_donations'] / 2) |")
 
 
 def assert_frames_equal(first, second):
@@ -100,7 +101,7 @@ def test_edits_rerun_what_they_affect(clone):
         stream.write("EDITED = True\n")
     assert list_stale_rules() == {"draw_pooled"}
 
-    replace_text(package / "statistics/measures.py", *HALVED_GINI)
+    replace_text(package / "tables/cell_statistics.py", *HALVED_GINI)
     assert list_stale_rules() == {"aggregate_scenario", "collect_headlines", "draw_pooled"}
     assert clone.list_new_cells(SUMMARY) == []
     assert clone.read_replicates()["gini_donations"].equals(before["gini_donations"] / 2)
@@ -169,14 +170,14 @@ def test_values_do_not_depend_on_how_the_work_is_divided(tmp_path):
 
 
 def test_a_statistic_that_is_edited_during_a_run_and_restored_leaves_no_stale_table(clone):
-    measures = clone.directory / "scripts/altruism/statistics/measures.py"
+    module = clone.directory / "scripts/altruism/tables/cell_statistics.py"
     clone.configure(model={"agents": 1000}, replicates=30)
     with clone.start(SUMMARY, cores=1) as process:
         wait_until(clone.list_cell_files, process)
-        replace_text(measures, *HALVED_GINI)
+        replace_text(module, *HALVED_GINI)
         assert process.wait(timeout=120) == 0
     edited = clone.read_replicates()["gini_donations"]
-    replace_text(measures, *reversed(HALVED_GINI))
+    replace_text(module, *reversed(HALVED_GINI))
     assert clone.list_new_cells(SUMMARY) == []
     assert clone.read_replicates()["gini_donations"].equals(2 * edited)
 
