@@ -34,7 +34,7 @@ def factorize_text(
 def normalize_labels(text: pd.Series) -> pd.Series:
     """`normalize_text` of each value, less any period that ends a word."""
     if text.str.isascii().all():
-        text = text.str.lower().str.replace(r"\s+", " ", regex=True).str.strip()
+        text = text.str.lower().str.replace(r"[ \t-\r]+", " ", regex=True).str.strip()
     else:
         text = text.map(normalize_text)
     return text.str.replace(r"([a-z])\.$", r"\1", regex=True)

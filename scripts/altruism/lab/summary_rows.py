@@ -9,11 +9,12 @@ import pandas as pd
 from altruism.arrays import Array
 from altruism.lab.labels import MISSING_VALUES, factorize_text
 
-# In a column of names, only its meaning sets a label apart.
+# In a column of names, only its meaning sets a label apart. With \s or \S, pandas would use
+# Python's slow regular expressions.
 TOTAL_PATTERN = (
-    r"(?i)\s*(?:\S+ )?(?:(?:sub-?)?total(?:s|e|es)?|sum|summe|suma|somme|somma|soma|(?:ins)?gesamt|"
-    r"totaal|count|n|averages?|avg|mean|median|mittelwert|durchschnitt|m[eé]dia|promedio|moyenne|"
-    r"gemiddelde)\.?(?: ?[:=(].*| \S+(?: \S+)?)?\s*"
+    r"(?i) *(?:[^ ]+ )?(?:(?:sub-?)?total(?:s|e|es)?|sum|summe|suma|somme|somma|soma|totaal|"
+    r"(?:ins)?gesamt|count|n|averages?|avg|mean|median|mittelwert|durchschnitt|m[eé]dia|promedio|"
+    r"moyenne|gemiddelde)\.?(?: ?[:=(].*|(?: [^ ]+){1,2})? *"
 )
 _MAX_FOOTER_ROWS = 10
 _MIN_SUBGROUP_COUNT = 5
@@ -61,8 +62,8 @@ def _classify_rows(
         is_exceptional |= is_different & ~is_different[: len(amounts) // 2].any()
     decimals = np.sum([~np.isclose(amounts.round(k), amounts, 1e-9, 0) for k in range(4)], axis=0)
     is_large = amounts > 1.5 * np.roll(np.maximum.accumulate(amounts), 1)
-    is_precise = decimals > np.max(decimals, where=positions <= len(amounts) / 2, initial=0)
     is_late = positions >= max(len(amounts) - _MAX_FOOTER_ROWS, _MIN_TYPICAL_COUNT)
+    is_precise = decimals > decimals[~is_late].max()
     is_candidate = is_apart | (is_late & (is_large | is_precise))
     if not is_candidate.any():
         return is_candidate, is_candidate
@@ -83,7 +84,7 @@ def _classify_rows(
     is_summary |= is_footer & is_below.any() & is_match | is_below & has_odd_label
 
     is_doubtful = is_match & (is_atypical | has_unique_word)
-    is_doubtful |= is_match & is_footer & (is_exceptional | is_large | (decimals > 0))
+    is_doubtful |= is_match & is_footer & (is_exceptional | is_large | is_precise)
     is_doubtful |= is_match & (2 * is_match.sum() > is_candidate.sum())
     is_doubtful |= has_unique_word & is_footer | has_word_as_id
     is_doubtful |= has_odd_label & is_near & is_footer[has_odd_label].all()
@@ -108,6 +109,9 @@ def _inspect_labels(column: pd.Series) -> tuple[Array, Array, Array, Array]:
         has_digit = text.str.contains("[0-9]").to_numpy()[codes]
         is_odd = ~has_digit & ~is_blank & (has_digit.mean() >= 0.5)
     is_unique = np.bincount(codes)[codes] == 1
+    is_word = is_word & (
+        is_unique | (is_word.mean() < 0.4)
+    )  # Otherwise it is an answer, such as N.
     is_rare = is_blank & (is_blank.mean() < 0.5) | is_unique & (is_unique.mean() < 1 / 3)
     return codes, is_word, is_odd, is_rare
 
@@ -154,7 +158,7 @@ def find_header_rows(context: pd.DataFrame, filters: pd.DataFrame, has_amount: A
     for name, column in context.select_dtypes(["object", "str"]).items():
         if sample[name].astype(str).str.fullmatch(r"\W*[0-9][0-9.,]*\W*").mean() > 0.5:
             codes, text = factorize_text(column.iloc[rows])
-            is_word = text.str.contains(r"\pL{2}") & ~text.str.lower().isin(MISSING_VALUES)
+            is_word = text.str.contains(r"[^\W\d]{2}") & ~text.str.lower().isin(MISSING_VALUES)
             word_counts += is_word.to_numpy(bool)[codes]
     is_unique = ~filters.duplicated(keep=False).to_numpy()[rows] if filters.size else False
     is_header[rows] = word_counts + is_unique >= 2
