@@ -17,7 +17,9 @@ SIGNIFICANCE_LEVEL = 1e-4
 
 
 def create_rng_state():
-    return rng.create_rng_states([np.random.SeedSequence(1)])[0]
+    return rng.create_rng_states(
+        np.random.SeedSequence(1).generate_state(rng.COUNTER_INDEX, np.uint64)[None]
+    )[0]
 
 
 def draw_words(block_count):

@@ -192,7 +192,8 @@ def test_other_processors_give_the_same_bits(processor):
     ]
     cells = [{"transient": 100, "window": 50, "max_steps": 200} | cell for cell in cells]
     script = f"""
-import pickle, sys, probes
+import pickle, sys
+from support import probes
 pickle.dump([probes.simulate_records(3, **cell) for cell in {cells!r}], sys.stdout.buffer)
 """
     search_path = os.pathsep.join(str(ROOT / name) for name in ("scripts", "tests"))

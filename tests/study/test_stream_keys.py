@@ -83,7 +83,7 @@ def test_the_installed_libraries_give_the_released_streams(name):
         ("directed_barabasi_albert_graph", {"barabasi_albert"}),
         ("beta", {"dispersed"}),
         ("standard_normal", {"rule_file"}),
-        *((name, CELLS.keys() - {"paper"}) for name in ("choice", "permutation", "binomial")),
+        *((name, CELLS.keys() - {"paper"}) for name in ("choice", "shuffle", "binomial")),
         *((name, CELLS.keys() - {"paper"}) for name in ("integers", "random")),
     ],
 )

@@ -1,18 +1,19 @@
 """The agents of a batch of replicates: their types, own rates and initial states."""
 
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from altruism.arrays import Array
 from altruism.errors import AltruismError
 from altruism.parameters import Parameters
-from altruism.simulation.compiler.program import BlockFunction
+from altruism.simulation.compiler.program import BlockFunction, RuleProgram
 from altruism.simulation.compiler.verification import apply_function
 from altruism.simulation.kernel.population import AgentFields
 from altruism.simulation.kernel.rng import draw_uniforms
 from altruism.simulation.model import Model
-from altruism.simulation.networks import Adjacency
+from altruism.simulation.networks import Adjacency, list_groups
 from altruism.simulation.seeds import CellSeed, Stream
 
 LEARNER_TYPE_INDEX = 0
@@ -37,42 +38,69 @@ def create_agents(
     types = np.repeat(np.arange(len(counts), dtype=np.uint8), counts)
     agents = {"type": np.tile(types, (len(replicates), 1))}
     if graphs and counts[LEARNER_TYPE_INDEX] < parameters.agents:
-        for row, replicate, graph in zip(agents["type"], replicates, graphs, strict=True):
-            generator = seed.create_generator(replicate, Stream.PLACEMENT)
-            row[:] = LEARNER_TYPE_INDEX
-            assign_types(row, counts, parameters.placement, graph, generator)
+        agents["type"][:] = LEARNER_TYPE_INDEX
+        generators = seed.create_generators(replicates, Stream.PLACEMENT)
+        all_counts = np.tile([0, *counts[1:]], (len(replicates), 1))
+        assign_types(agents["type"], all_counts, parameters.placement, graphs, generators)
     for index, name in enumerate(model.dispersed_rates):
-        generators = (seed.create_generator(r, Stream.RATES, index) for r in replicates)
+        generators = seed.create_generators(replicates, Stream.RATES, index)
         agents[name] = np.stack([draw_rates(parameters, name, g) for g in generators])
     if model.rule.reads_group and parameters.network == "groups":
-        groups = np.arange(parameters.agents) // (parameters.agents // parameters.group_count)
-        agents["group"] = np.tile(groups.astype(np.float32), (len(replicates), 1))
+        agents["group"] = np.tile(list_groups(parameters).astype(np.float32), (len(replicates), 1))
 
     uniforms = draw_uniforms(rng_states, 2 * parameters.agents)
     draws = {name: uniforms[:, index::2] for index, name in enumerate(_KERNEL_DRAWS)}
     if other_draws := {name: value for name, value in start.draws.items() if name not in draws}:
-        generators = (seed.create_generator(r, Stream.INITIAL_DRAWS) for r in replicates)
+        generators = seed.create_generators(replicates, Stream.INITIAL_DRAWS)
         rows = [draw_initial_values(model, other_draws, parameters.agents, g) for g in generators]
         draws |= {name: np.stack([row[name] for row in rows]) for name in other_draws}
     return compute_initial_states(start, agents, draws, step=0) | agents
 
 
+def list_members(types: Array, type_index: int) -> list[Array]:
+    """For each replicate, the indices of the type's members into the flattened `types`."""
+    indices = np.flatnonzero(types == type_index)
+    bounds = np.searchsorted(indices, range(0, types.size + 1, types.shape[1])).tolist()
+    return [indices[start:stop] for start, stop in itertools.pairwise(bounds)]
+
+
 def assign_types(
     types: Array,
-    counts: Sequence[int] | Array,
+    counts: Array,
     placement: str,
-    graph: Adjacency | None,
-    generator: np.random.Generator,
-) -> Array:
-    """Give counts[k] learners of one replicate the type k, for each k > 0. Return their indices."""
-    candidates = generator.permutation(np.flatnonzero(types == LEARNER_TYPE_INDEX))
-    if graph and placement != "random":
-        sign = -1 if placement == "highest_degree" else 1
-        candidates = candidates[np.argsort(sign * graph.degrees[candidates], kind="stable")]
-    new_types = np.repeat(np.arange(1, len(counts)), counts[1:])
-    chosen = candidates[: len(new_types)]
-    types[chosen] = generator.permutation(new_types)
-    return chosen
+    graphs: Sequence[Adjacency],
+    generators: Iterable[np.random.Generator],
+) -> None:
+    """Give counts[r, k] learners of replicate r the type k, while there are learners."""
+    type_indices = np.arange(counts.shape[1])
+    learners = list_members(types, LEARNER_TYPE_INDEX)
+    for row, (candidates, generator) in enumerate(zip(learners, generators, strict=True)):
+        generator.shuffle(candidates)
+        if graphs and placement != "random":
+            sign = -1 if placement == "highest_degree" else 1
+            degrees = graphs[row].degrees[candidates % types.shape[1]]
+            candidates = candidates[np.argsort(sign * degrees, kind="stable")]
+        new_types = type_indices.repeat(counts[row])
+        generator.shuffle(new_types)
+        types.put(candidates[: len(new_types)], new_types)
+
+
+def enforce_types(
+    agents: AgentFields, program: RuleProgram, is_selected: Array | bool = True
+) -> None:
+    """Give the selected agents their type's fixed state, or hold them to its `max_donation`."""
+    agent_types = list(program.specialization.rule.agent_types.values())
+    for type_index in program.specialization.type_indices:
+        _, fixed_state, max_donation = agent_types[type_index]
+        if fixed_state or max_donation < 1:
+            members = np.flatnonzero((agents["type"] == type_index) & is_selected)
+            if fixed_state:
+                agents["aspiration"].put(members, fixed_state[0])
+                agents["donation"].put(members, fixed_state[1])
+            else:
+                agents["donation"].put(
+                    members, agents["donation"].take(members).clip(max=max_donation)
+                )
 
 
 def draw_rates(parameters: Parameters, name: str, generator: np.random.Generator) -> Array:

@@ -23,14 +23,14 @@ from altruism.simulation.kernel.games import (
 )
 from altruism.simulation.kernel.network import NetworkBuffers, NetworkEmitter, NetworkMatching
 from altruism.simulation.kernel.population import Population, RecordLayout
-from altruism.simulation.kernel.rng import create_rng_states
+from altruism.simulation.kernel.rng import COUNTER_INDEX, create_rng_states
 from altruism.simulation.kernel.well_mixed import (
     WellMixedBuffers,
     WellMixedEmitter,
     WellMixedMatching,
 )
 from altruism.simulation.llvm.emitter import Pointer, Value
-from altruism.simulation.llvm.jit import call_compiled
+from altruism.simulation.llvm.jit import bind_compiled
 from altruism.simulation.model import Model, list_trajectory_steps
 from altruism.simulation.networks import build_graphs
 from altruism.simulation.seeds import CellSeed, Stream
@@ -71,13 +71,11 @@ class Batch:
             if self.graphs
             else WellMixedMatching(parameters.agents, count)
         )
-        self.rng_states = create_rng_states([seed.create_sequence(r) for r in replicates])
+        self.rng_states = create_rng_states(seed.generate_words(replicates, COUNTER_INDEX))
         start = plans[0].program.start
         self.agents = create_agents(model, start, seed, replicates, self.graphs, self.rng_states)
         if parameters.tracked_agent_count:
-            self.agents[protocol.TRACKING_FIELD] = np.stack(
-                [*map(self._draw_tracking_numbers, replicates)]
-            )
+            self.agents[protocol.TRACKING_FIELD] = self._draw_tracking_numbers()
         self.trajectory_steps = np.array(list_trajectory_steps(parameters))
         point_shape = (len(self.trajectory_steps), 3)
         self.results = protocol.Results(
@@ -96,80 +94,97 @@ class Batch:
                 self._apply_event(index)
             self.play_phase(plan, cancel_flag)
 
-    def _draw_tracking_numbers(self, replicate: int) -> Array:
-        """The values of TRACKING_FIELD for a uniform sample of the agents."""
-        agent_count, count = self.model.parameters.agents, self.model.parameters.tracked_agent_count
-        generator = self.seed.create_generator(replicate, Stream.TRACKING)
-        numbers = np.zeros(agent_count, np.float32)
-        numbers[generator.choice(agent_count, count, replace=False)] = np.arange(1, count + 1)
+    def _draw_tracking_numbers(self) -> Array:
+        """The values of TRACKING_FIELD for a uniform sample of each replicate's agents."""
+        count = self.model.parameters.tracked_agent_count
+        numbers = np.zeros(self.agents["type"].shape, np.float32)
+        generators = self.seed.create_generators(self.replicates, Stream.TRACKING)
+        for row, generator in zip(numbers, generators, strict=True):
+            row[generator.choice(len(row), count, replace=False)] = np.arange(1, count + 1)
         return numbers
 
-    def _apply_event(self, phase_index: int) -> None:
-        previous, plan = self.plans[phase_index - 1 : phase_index + 1]
+    def _apply_event(self, plan_index: int) -> None:
+        previous, plan = self.plans[plan_index - 1 : plan_index + 1]
         for name in self.agents.keys() - {"type"}:
             self.agents[name] = self.agents[name].astype(plan.program.dtype, copy=False)
-        for row, replicate in enumerate(self.replicates):
-            apply_event(
-                self.model,
-                previous.parameters,
-                plan.parameters,
-                plan.first_step,
-                {name: values[row] for name, values in self.agents.items()},
-                self.graphs[row] if self.graphs else None,
-                self.seed.create_generator(replicate, Stream.EVENT, phase_index),
-            )
+        generators = [*self.seed.create_generators(self.replicates, Stream.EVENT, plan_index)]
+        apply_event(
+            self.model,
+            previous.parameters,
+            plan.program,
+            plan.first_step,
+            self.agents,
+            self.graphs,
+            generators,
+        )
 
     def play_phase(self, plan: PhasePlan, cancel_flag: Array) -> None:
-        matching, game = self.matching, plan.program.game
-        verify_function(game)
-        layout = RecordLayout.from_agents(self.agents, plan.program.dtype)
-        population = Population(
-            records=layout.pack_agents(self.agents, matching.slots, matching.slot_count),
-            rng_states=self.rng_states,
-            slot_ranges=np.array(matching.slot_ranges),
-            slot_count=matching.slot_count,
-            agent_count=plan.parameters.agents,
-        )
-        self.agents.clear()
-        game_buffers = allocate_game_buffers(game, len(self.replicates), matching.draw_length)
-        # A frozen population skips its random numbers, which a later event would need.
-        can_freeze = plan.program.can_stop_early and plan is self.plans[-1]
-        status = call_compiled(
-            partial(_emit_phase, game, layout, can_freeze, matching.create_emitter),
-            (game.key, layout, can_freeze, matching.code_key),
-            population,
-            game_buffers,
-            matching.buffers,
-            self._describe_phase(plan, cancel_flag),
-            self.results,
-        )
-        if status == INVALID_STATE_STATUS:
-            raise create_game_error(game, game_buffers)
-        if status == protocol.CANCELLED_STATUS:
-            raise InterruptedRunError(
-                "Interrupted. Finished cells are kept; run the command again."
-            )
-        self.agents = layout.unpack_agents(population.records, matching.slots)
+        _Kernel(self, plan, cancel_flag).play_steps(plan.first_step, plan.last_step)
 
-    def _describe_phase(self, plan: PhasePlan, cancel_flag: Array) -> protocol.Phase[Array, int]:
-        parameters, steps = plan.parameters, self.trajectory_steps
-        # The point at an event's step was recorded before the event.
-        first_point_index = 0 if plan is self.plans[0] else int((steps <= plan.first_step).sum())
-        return protocol.Phase(
-            first_step=plan.first_step,
-            last_step=plan.last_step,
-            first_point_index=first_point_index,
+
+class _Kernel:
+    """The compiled protocol of one plan, bound to the buffers of a batch."""
+
+    def __init__(self, batch: Batch, plan: PhasePlan, cancel_flag: Array) -> None:
+        matching, game, parameters = batch.matching, plan.program.game, plan.parameters
+        verify_function(game)
+        max_type_index = plan.program.specialization.type_indices[-1]
+        layout = RecordLayout.from_agents(batch.agents, plan.program.dtype, max_type_index)
+        replicate_count = len(batch.replicates)
+        self._batch, self._game, self._layout = batch, game, layout
+        self._is_first_plan = plan is batch.plans[0]
+        self._bounds = np.zeros(3, np.int64)
+        self._records = layout.allocate_records(replicate_count, matching.slot_count)
+        self._game_buffers = allocate_game_buffers(game, replicate_count, matching.draw_length)
+        population = Population(
+            records=self._records,
+            rng_states=batch.rng_states,
+            slot_ranges=np.array([(run.start, run.stop) for run in matching.slot_runs]),
+            slot_count=matching.slot_count,
+            agent_count=parameters.agents,
+        )
+        phase = protocol.Phase(
+            bounds=self._bounds,
             transient=parameters.transient,
             window=parameters.window,
             slope_tolerance=np.array([parameters.slope_tolerance]),
             freeze_check_interval=protocol.FREEZE_CHECK_INTERVAL,
-            trajectory_steps=np.append(steps, MAX_STEPS + 2),
-            point_count=len(steps),
+            trajectory_steps=np.append(batch.trajectory_steps, MAX_STEPS + 2),
+            point_count=len(batch.trajectory_steps),
             cancel_flag=cancel_flag,
-            replicate_count=len(self.replicates),
-            lockstep_count=self.matching.lockstep_count,
-            playing=np.zeros(self.matching.lockstep_count, np.int64),
+            replicate_count=replicate_count,
+            lockstep_count=matching.lockstep_count,
+            playing=np.zeros(matching.lockstep_count, np.int64),
         )
+        # A frozen population skips its random numbers, which a later event would need.
+        can_freeze = plan.program.can_stop_early and plan is batch.plans[-1]
+        self._function = bind_compiled(
+            partial(_emit_phase, game, layout, can_freeze, matching.create_emitter),
+            (game.key, layout, can_freeze, matching.code_key),
+            population,
+            self._game_buffers,
+            matching.buffers,
+            phase,
+            batch.results,
+        )
+
+    def play_steps(self, first_step: int, last_step: int) -> None:
+        """Play one phase, and replace the batch's agents."""
+        batch, runs = self._batch, self._batch.matching.slot_runs
+        # The point at `first_step` was recorded by the phase before, if there is one.
+        is_start = self._is_first_plan and first_step == 0
+        point_index = 0 if is_start else batch.trajectory_steps.searchsorted(first_step, "right")
+        self._bounds[:] = first_step, last_step, point_index
+        self._layout.pack_agents(batch.agents, runs, self._records)
+        batch.agents.clear()
+        status = self._function()
+        if status == INVALID_STATE_STATUS:
+            raise create_game_error(self._game, self._game_buffers)
+        if status == protocol.CANCELLED_STATUS:
+            raise InterruptedRunError(
+                "Interrupted. Finished cells are kept; run the command again."
+            )
+        batch.agents = self._layout.unpack_agents(self._records, runs)
 
 
 def _emit_phase(

@@ -1,4 +1,10 @@
-"""What an event of the schedule does to the agents of one replicate. Not from the paper."""
+"""What an event of the schedule does to the agents of a batch. Not from the paper.
+
+An agent's *flat index* is her index in a (replicates, agents) array that has been flattened.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,56 +16,50 @@ from altruism.simulation.agents import (
     compute_initial_states,
     draw_initial_values,
     draw_rates,
+    enforce_types,
+    list_members,
 )
-from altruism.simulation.compiler.program import build_program, build_programs
+from altruism.simulation.compiler.program import RuleProgram
 from altruism.simulation.kernel.population import AgentFields
 from altruism.simulation.model import Model
 from altruism.simulation.networks import Adjacency
+
+type Generators = Sequence[np.random.Generator]  # one for each replicate
 
 
 def apply_event(
     model: Model,
     previous: Parameters,
-    current: Parameters,
+    program: RuleProgram,
     step: int,
     agents: AgentFields,
-    graph: Adjacency | None,
-    generator: np.random.Generator,
+    graphs: Sequence[Adjacency],
+    generators: Generators,
 ) -> None:
-    """Change `agents`, whose arrays are one-dimensional, from `previous` to `current`."""
+    """Change `agents` from the `previous` parameters to those of `program`."""
+    current = program.specialization.parameters
     for name in model.dispersed_rates:
         if getattr(current, name) != getattr(previous, name):
-            _redraw_rates(agents[name], draw_rates(current, name, generator), generator)
+            for rates, generator in zip(agents[name], generators, strict=True):
+                _redraw_rates(rates, draw_rates(current, name, generator), generator)
 
-    types = agents["type"]
-    count_changes = np.subtract(*map(model.rule.count_agent_types, (current, previous)))
-    learners = np.flatnonzero(types == LEARNER_TYPE_INDEX)
-    for type_index, change in enumerate(count_changes):
-        if type_index != LEARNER_TYPE_INDEX and change < 0:
-            members = np.flatnonzero(types == type_index)
-            leavers = generator.choice(members, -change, replace=False)
-            types[leavers] = LEARNER_TYPE_INDEX
-            # They cannot keep their state: Equation 1 would hold a free-rider's aspiration at 1.
-            if len(learners):
-                originals = generator.choice(learners, len(leavers))
-                states = {name: agents[name][originals] for name in _list_state_fields(model)}
-            else:
-                states = _create_learner_states(model, current, step, agents, leavers, generator)
-            for name, values in states.items():
-                agents[name][leavers] = values
-
-    joiners = assign_types(types, count_changes.clip(min=0), current.placement, graph, generator)
+    types, counts = agents["type"], model.rule.count_agent_types(current)
+    count_changes = np.zeros((len(types), len(counts)), int)
     for type_index, agent_type in enumerate(model.rule.agent_types.values()):
-        members = joiners[types[joiners] == type_index]
-        if agent_type.fixed_state:
-            agents["aspiration"][members], agents["donation"][members] = agent_type.fixed_state
-        else:
-            donations = agents["donation"][members]
-            agents["donation"][members] = np.minimum(donations, agent_type.max_donation)
+        name = agent_type.share_parameter
+        if name and getattr(current, name) != getattr(previous, name):
+            count_changes[:, type_index] = counts[type_index] - (types == type_index).sum(axis=1)
 
-
-def _list_state_fields(model: Model) -> tuple[str, ...]:
-    return ("aspiration", "donation", *model.rule.state_fields)
+    learners = list_members(types, LEARNER_TYPE_INDEX)
+    for type_index in np.flatnonzero((count_changes < 0).any(axis=0)):
+        leaver_counts = np.maximum(-count_changes[:, type_index], 0).tolist()
+        rows = zip(list_members(types, type_index), leaver_counts, generators, strict=True)
+        leavers = [members[g.choice(len(members), k, replace=False)] for members, k, g in rows]
+        _convert_to_learners(model, program, step, agents, leavers, learners, generators)
+    if (count_changes > 0).any():
+        old_types = types.copy()
+        assign_types(types, count_changes.clip(min=0), current.placement, graphs, generators)
+        enforce_types(agents, program, is_selected=types != old_types)
 
 
 def _redraw_rates(rates: Array, new_rates: Array, generator: np.random.Generator) -> None:
@@ -67,17 +67,44 @@ def _redraw_rates(rates: Array, new_rates: Array, generator: np.random.Generator
     rates[np.lexsort((generator.random(len(rates)), rates))] = np.sort(new_rates)
 
 
-def _create_learner_states(
+def _convert_to_learners(
     model: Model,
-    parameters: Parameters,
+    program: RuleProgram,
+    step: int,
+    agents: AgentFields,
+    leavers: Sequence[Array],
+    learners: Sequence[Array],
+    generators: Generators,
+) -> None:
+    """Each leaver copies a learner of her replicate, or starts afresh if there is none.
+
+    She cannot keep her state: Equation 1 would hold a former free-rider's aspiration at 1.
+    `leavers` and `learners` have the flat indices of each replicate.
+    """
+    agents["type"].put(np.concatenate(leavers), LEARNER_TYPE_INDEX)
+    originals = []
+    for indices, candidates, generator in zip(leavers, learners, generators, strict=True):
+        if len(candidates):
+            originals.append(candidates[generator.integers(len(candidates), size=len(indices))])
+        else:
+            originals.append(indices)
+            _initialize_learners(model, program, step, agents, indices, generator)
+    targets, sources = np.concatenate(leavers), np.concatenate(originals)
+    for name in ("aspiration", "donation", *model.rule.state_fields):
+        agents[name].put(targets, agents[name].take(sources))
+
+
+def _initialize_learners(
+    model: Model,
+    program: RuleProgram,
     step: int,
     agents: AgentFields,
     indices: Array,
     generator: np.random.Generator,
-) -> AgentFields:
-    rule, rates = model.rule, model.dispersed_rates
-    precision = build_programs(rule, model.parameters, rates)[0].specialization.precision
-    start = build_program(rule, parameters, precision, [LEARNER_TYPE_INDEX], rates).start
+) -> None:
+    specialization = replace(program.specialization, type_indices=(LEARNER_TYPE_INDEX,))
+    start = RuleProgram(specialization).start
     draws = draw_initial_values(model, start.draws, len(indices), generator)
-    learners = {name: values[indices] for name, values in agents.items()}
-    return compute_initial_states(start, learners, draws, step)
+    learners = {name: values.take(indices) for name, values in agents.items()}
+    for name, values in compute_initial_states(start, learners, draws, step).items():
+        agents[name].put(indices, values)

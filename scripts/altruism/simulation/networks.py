@@ -40,13 +40,19 @@ def build_edges(model: Model, seed: int, replicate: int) -> Array:
 def build_graphs(model: Model, seed: CellSeed, replicates: range | list[int]) -> list[Adjacency]:
     parameters = model.parameters
     if generate_edges := _RANDOM_GRAPH_GENERATORS.get(parameters.network):
-        generators = (seed.create_generator(replicate, Stream.GRAPH) for replicate in replicates)
+        generators = seed.create_generators(replicates, Stream.GRAPH)
         return [
             _build_adjacency(generate_edges(parameters, g), parameters.agents) for g in generators
         ]
     is_lattice = parameters.network == "lattice"
     edges = _generate_lattice(parameters) if is_lattice else _get_listed_edges(model)
     return [_build_adjacency(edges, parameters.agents)] * len(replicates)
+
+
+def list_groups(parameters: Parameters) -> Array:
+    """Each node's group on the network `groups`. On any other, all nodes are in group 0."""
+    group_count = parameters.group_count if parameters.network == "groups" else 1
+    return np.arange(parameters.agents) // (parameters.agents // group_count)
 
 
 def _build_adjacency(edges: Array, node_count: int) -> Adjacency:

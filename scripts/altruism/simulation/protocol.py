@@ -35,9 +35,9 @@ TRACKED_FIELDS = ("aspiration", "donation", "type")
 
 
 class Phase[Buffer, Integer](NamedTuple):
-    first_step: Integer
-    last_step: Integer
-    first_point_index: Integer  # into `trajectory_steps`; 0 in the first phase only
+    # The first step, the last step, and the first index into `trajectory_steps`, which is 0 in the
+    # first phase only. Only these differ between the phases of one program.
+    bounds: Buffer
     transient: Integer
     window: Integer
     slope_tolerance: Buffer  # (1,)
@@ -77,6 +77,9 @@ class ProtocolEmitter:
     ) -> None:
         self.games, self.matching, self.phase, self.results = games, matching, phase, results
         self.can_freeze = can_freeze
+        self.first_step, self.last_step, self.first_point_index = (
+            phase.bounds[k] for k in range(3)
+        )
 
     def emit_phase(self) -> None:
         phase = self.phase
@@ -86,7 +89,7 @@ class ProtocolEmitter:
     def _emit_group(self, first: Value, stop: Value) -> None:
         """Run the replicates from `first` to `stop` in lockstep."""
         phase, results = self.phase, self.results
-        step, point_index = Variable(phase.first_step), Variable(phase.first_point_index)
+        step, point_index = Variable(self.first_step), Variable(self.first_point_index)
         with emit_if(point_index.value == 0):
             for replicate in emit_range(first, stop):
                 self.matching.emit_start(replicate)
@@ -99,9 +102,10 @@ class ProtocolEmitter:
                 with emit_if(step.value <= results.steps[replicate]):
                     with emit_if(is_point):
                         self._emit_record_point(replicate, point_index.value)
-                    with emit_if(step.value > phase.transient):
+                    # The phase before has added the first step to its window.
+                    with emit_if(step.value > maximum(phase.transient, self.first_step)):
                         self._emit_update_window(replicate, step.value)
-                with emit_if(step.value < minimum(results.steps[replicate], phase.last_step)):
+                with emit_if(step.value < minimum(results.steps[replicate], self.last_step)):
                     is_running.value = 1
                     self._emit_check_frozen(replicate, step.value)
                     phase.playing[playing_count.value] = replicate
@@ -118,7 +122,7 @@ class ProtocolEmitter:
     def _get_next_observed_step(self, step: Value, point_index: Value) -> Value:
         """The next step after which the protocol looks at the population."""
         phase = self.phase
-        next_step = minimum(phase.trajectory_steps[point_index], phase.last_step)
+        next_step = minimum(phase.trajectory_steps[point_index], self.last_step)
         if self.can_freeze:
             interval = phase.freeze_check_interval
             next_step = minimum(next_step, step + interval - step % interval)

@@ -62,7 +62,9 @@ def _collect_records(batch: Batch) -> Records:
     columns = {f"agent_{name}": agents[name] for name in model.dispersed_rates}
     columns |= {f"agent_state_{name}": agents[name] for name in model.rule.state_fields}
     if isinstance(batch.matching, NetworkMatching):
-        columns["agent_index"] = np.broadcast_to(batch.matching.slots, agents["type"].shape)
+        columns["agent_index"] = np.broadcast_to(
+            np.arange(model.parameters.agents, dtype=np.int32), agents["type"].shape
+        )
         columns["agent_degree"] = np.stack([graph.degrees for graph in batch.graphs])
         pairs = zip(batch.graphs, agents["donation"], strict=True)
         records["edge_correlation"] = np.array(

@@ -11,6 +11,7 @@ from functools import cache
 import numpy as np
 lazy import rustworkx
 
+from altruism.arrays import Array
 from altruism.simulation.model import Model
 from altruism.store.inputs import compute_array_digest
 from altruism.store.model_version import is_shipped_source
@@ -22,7 +23,7 @@ def _sample_selections(generator: np.random.Generator) -> Samples:
     """The sizes reach each algorithm that NumPy chooses among."""
     return [
         generator.random(8),
-        generator.permutation(50),
+        _shuffle_range(generator, 50),
         *(generator.integers(limit, size=8) % 2**24 for limit in (9, 2**24, 2**63)),
         generator.choice(5, 8),
         generator.choice(3, 16, p=[0.2, 0.3, 0.5]),
@@ -33,6 +34,11 @@ def _sample_selections(generator: np.random.Generator) -> Samples:
         ),
         generator.binomial([[20], [5000]], [0.1, 0.5, 0.9]).ravel(),
     ]
+
+
+def _shuffle_range(generator: np.random.Generator, length: int) -> Array:
+    generator.shuffle(values := np.arange(length))
+    return values
 
 
 def _sample_betas(generator: np.random.Generator) -> Samples:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from altruism.arrays import Array
 from altruism.simulation.kernel.games import GameEmitter
 from altruism.simulation.kernel.greedy_matching import (
     GreedyBuffers,
@@ -18,7 +17,7 @@ from altruism.simulation.kernel.greedy_matching import (
     allocate_padded_array,
     choose_scan_width,
 )
-from altruism.simulation.kernel.population import PADDING_SLOT_COUNT, Record
+from altruism.simulation.kernel.population import PADDING_SLOT_COUNT, Record, SlotRun
 from altruism.simulation.kernel.rng import BLOCK_SIZE, emit_fill_words
 from altruism.simulation.llvm.emitter import (
     Pointer,
@@ -48,8 +47,7 @@ class NetworkMatching:
 
     def __init__(self, graphs: Sequence[Adjacency]) -> None:
         agent_count = len(graphs[0].degrees)
-        self.slots: Array = np.arange(agent_count, dtype=np.int32)
-        self.slot_ranges = (0, agent_count), (0, 0)
+        self.slot_runs = SlotRun(0, agent_count, slice(None)), SlotRun(0, 0, slice(0))
         self.slot_count = agent_count + PADDING_SLOT_COUNT
         self.draw_length = (agent_count // (2 * BLOCK_SIZE) + 1) * BLOCK_SIZE
         self.lockstep_count = 1

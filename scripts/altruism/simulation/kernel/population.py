@@ -42,12 +42,20 @@ _FIXED_POINT_OFFSET, _FIXED_POINT_OFFSET_BITS = 2.0**13, (1023 + 13) << 52
 _FIXED_POINT_UNIT = 2.0**-39
 
 
+class SlotRun(NamedTuple):
+    """Consecutive slots, and the indices of the agents that they hold between phases."""
+
+    start: int
+    stop: int
+    agent_indices: slice
+
+
 class Population[Buffer, Integer](NamedTuple):
     """The state of a batch of replicates."""
 
     records: Buffer  # (replicates, planes, slots, 2)
     rng_states: Buffer  # (replicates, rng.STATE_LENGTH)
-    slot_ranges: Buffer  # (2, 2): the start and stop of two runs of slots that hold all agents
+    slot_ranges: Buffer  # (2, 2): the start and stop of the two `SlotRun`s that hold all agents
     slot_count: Integer
     agent_count: Integer
 
@@ -59,8 +67,7 @@ class RecordLayout:
     has_type_bits: bool
 
     @classmethod
-    def from_agents(cls, agents: AgentFields, dtype: str) -> RecordLayout:
-        max_type_index = int(agents["type"].max())
+    def from_agents(cls, agents: AgentFields, dtype: str, max_type_index: int) -> RecordLayout:
         has_type_field = max_type_index >= 1 << _TYPE_BIT_COUNT
         others = [name for name in agents if name not in ("aspiration", "donation", "type")]
         fields = ("aspiration", "donation", *others, *["type"] * has_type_field)
@@ -78,27 +85,32 @@ class RecordLayout:
     def _type_shift(self) -> int:
         return 8 * self._bits_dtype.itemsize - _TYPE_BIT_COUNT
 
-    def pack_agents(self, agents: AgentFields, slots: Array, slot_count: int) -> Array:
-        """The `records` of a population, with agent i in slots[i]."""
-        shape = (len(agents["type"]), self.plane_count, slot_count, 2)
-        records = allocate_aligned(shape, self.dtype)
-        for index, name in enumerate(self.fields):
-            values = agents[name].astype(self.dtype)
-            if name == "aspiration" and self.has_type_bits:
-                bits = values.view(self._bits_dtype)
-                bits |= agents["type"].astype(self._bits_dtype) << self._type_shift
-            records[:, index // 2, :, index % 2][:, slots] = values
-        return records
+    def allocate_records(self, replicate_count: int, slot_count: int) -> Array:
+        return allocate_aligned((replicate_count, self.plane_count, slot_count, 2), self.dtype)
 
-    def unpack_agents(self, records: Array, slots: Array) -> AgentFields:
+    def pack_agents(self, agents: AgentFields, runs: Sequence[SlotRun], records: Array) -> None:
+        """Copy `agents` into their slots of `records`."""
+        for index, name in enumerate(self.fields):
+            values = agents[name].astype(self.dtype, copy=False)
+            if name == "aspiration" and self.has_type_bits:
+                bits = np.left_shift(agents["type"], self._type_shift, dtype=self._bits_dtype)
+                bits |= values.view(self._bits_dtype)
+                values = bits.view(self.dtype)
+            for start, stop, indices in runs:
+                records[:, index // 2, start:stop, index % 2] = values[:, indices]
+
+    def unpack_agents(self, records: Array, runs: Sequence[SlotRun]) -> AgentFields:
         """The inverse of `pack_agents`."""
-        agents = {
-            name: records[:, index // 2, :, index % 2].take(slots, axis=1)
-            for index, name in enumerate(self.fields)
-        }
-        bits = agents["aspiration"].view(self._bits_dtype)
-        agents["type"] = agents.get("type", bits >> self._type_shift).astype(np.uint8)
-        bits &= (1 << self._type_shift) - 1
+        shape = (len(records), sum(run.stop - run.start for run in runs))
+        agents = {name: np.empty(shape, self.dtype) for name in self.fields}
+        for index, values in enumerate(agents.values()):
+            for start, stop, indices in runs:
+                values[:, indices] = records[:, index // 2, start:stop, index % 2]
+        if self.has_type_bits:
+            bits = agents["aspiration"].view(self._bits_dtype)
+            agents["type"] = bits >> self._type_shift
+            bits &= (1 << self._type_shift) - 1
+        agents["type"] = agents.get("type", np.zeros(shape, np.uint8)).astype(np.uint8, copy=False)
         return agents
 
     def emit_decode(self, record: Record) -> dict[str, Value]:

@@ -1,6 +1,6 @@
 """Random numbers, in blocks of 32 words from 16 parallel SFC64 generators."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -48,10 +48,10 @@ _SQRT_HALF_BITS = 0x3F3504F3  # float32(√½)
 _MINUS_TWO_LOG_TWO = -1.3862943611198906
 
 
-def create_rng_states(sequences: Sequence[np.random.SeedSequence]) -> Array:
-    """The generators of each replicate, one row for each of `sequences`."""
-    states = allocate_aligned((len(sequences), STATE_LENGTH), np.uint64)
-    states[:, :COUNTER_INDEX] = [s.generate_state(COUNTER_INDEX, np.uint64) for s in sequences]
+def create_rng_states(seed_words: Array) -> Array:
+    """The generators of each replicate, from COUNTER_INDEX words in each row of `seed_words`."""
+    states = allocate_aligned((len(seed_words), STATE_LENGTH), np.uint64)
+    states[:, :COUNTER_INDEX] = seed_words
     states[:, COUNTER_INDEX] = 1
     return states
 

@@ -17,9 +17,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from altruism.arrays import Array
 from altruism.simulation.kernel.games import GameEmitter
-from altruism.simulation.kernel.population import PADDING_SLOT_COUNT, Record
+from altruism.simulation.kernel.population import PADDING_SLOT_COUNT, Record, SlotRun
 from altruism.simulation.kernel.rng import (
     BLOCK_SIZE,
     emit_fill_words,
@@ -72,10 +71,11 @@ class WellMixedMatching:
         chunk_size = math.ceil(block_count / chunk_count) * BLOCK_SIZE
         column_length = chunk_count * chunk_size + PADDING_SLOT_COUNT
         row_count, first_row = (agent_count + 1) // 2, agent_count % 2
-        positions = np.arange(first_row, first_row + agent_count, dtype=np.int32)
 
-        self.slots: Array = (positions >> 1) + (positions & 1) * column_length
-        self.slot_ranges = (first_row, row_count), (column_length, column_length + row_count)
+        self.slot_runs = (
+            SlotRun(first_row, row_count, slice(first_row, None, 2)),
+            SlotRun(column_length, column_length + row_count, slice(1 - first_row, None, 2)),
+        )
         self.slot_count = 2 * column_length
         self.draw_length = chunk_size
         # A step of a small population is limited by latency, which other replicates can hide.

@@ -53,7 +53,14 @@ def allocate_aligned(shape: tuple[int, ...], dtype: np.typing.DTypeLike) -> np.n
 
 
 def call_compiled(emit_body: Callable[..., None], key: Hashable, *arguments: Argument) -> int:
-    """Run the function that `emit_body` emits, without the GIL, and return its status.
+    """Run the function that `emit_body` emits once, and return its status."""
+    return bind_compiled(emit_body, key, *arguments)()
+
+
+def bind_compiled(
+    emit_body: Callable[..., None], key: Hashable, *arguments: Argument
+) -> Callable[[], int]:
+    """A function that runs the code of `emit_body` without the GIL, and returns its status.
 
     `emit_body` receives a `Pointer` for each array and an int64 `Value` for each integer. `key`
     must identify the emitted code, including the arrays' element types.
@@ -64,7 +71,9 @@ def call_compiled(emit_body: Callable[..., None], key: Hashable, *arguments: Arg
                 address = compile_module(build_module(emit_body, arguments), "kernel")
                 _functions[key] = _KernelFunction(address)
     words = np.fromiter(_flatten_arguments(arguments), np.int64)
-    return _functions[key](words.ctypes.data)
+    function = functools.partial(_functions[key], words.ctypes.data)
+    vars(function)["arrays"] = words, arguments  # They must live as long as their addresses.
+    return function
 
 
 def build_module(emit_body: Callable[..., None], arguments: tuple[Argument, ...]) -> ir.Module:
