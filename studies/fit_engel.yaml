@@ -8,7 +8,6 @@ fits:
   # With every agent type. Free-riders and egalitarians put spikes at 0 and 1/2 by construction.
   engel:
     dataset: engel
-    budget: 3000 # cells
     noise_rule: additive
     free:
       learning_rate: {from: 0, to: 1}
@@ -21,7 +20,6 @@ fits:
   # With learners only, and a prior of one third on each noise rule.
   engel_learners:
     dataset: engel
-    budget: 2000
     free:
       learning_rate: {from: 0, to: 1}
       habituation: {from: 0, to: 1}

@@ -5,11 +5,13 @@
     altruism.plot_heatmap(sweep, "mean_donation")
 
 `run_sweep` and `load_sweep` return a scenario's tables, and the `plot_` functions draw them.
-`simulate` and `load` return every agent's final state. docs/python.md is the manual.
+`run_fit` estimates parameters from data. `simulate` and `load` return every agent's final state.
+docs/python.md is the manual.
 """
 
 # Snakemake imports this package at every start, so each name is loaded on first use.
 from altruism.errors import AltruismError
+lazy from altruism.api.fits import run_fit
 lazy from altruism.api.replicates import (
     build_graph,
     load,
@@ -20,7 +22,13 @@ lazy from altruism.api.replicates import (
     simulate_histories,
 )
 lazy from altruism.api.sweeps import load_sweep, run_sweep
-lazy from altruism.figures.plots import plot_heatmap, plot_histograms, plot_trajectories
+lazy from altruism.figures.plots import (
+    plot_heatmap,
+    plot_histograms,
+    plot_posterior,
+    plot_trajectories,
+)
+lazy from altruism.fitting.posterior import FitResult
 lazy from altruism.parameters import Parameters
 lazy from altruism.statistics.measures import assign_bins
 lazy from altruism.tables.final_state import FinalState
@@ -29,6 +37,7 @@ lazy from altruism.tables.sweep import Sweep
 __all__ = [
     "AltruismError",
     "FinalState",
+    "FitResult",
     "Parameters",
     "Sweep",
     "assign_bins",
@@ -39,7 +48,9 @@ __all__ = [
     "load_sweep",
     "plot_heatmap",
     "plot_histograms",
+    "plot_posterior",
     "plot_trajectories",
+    "run_fit",
     "run_sweep",
     "simulate",
     "simulate_agents",

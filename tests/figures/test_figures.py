@@ -328,8 +328,8 @@ def test_distance_maps_span_their_values_and_mark_the_best_cell(sweep):
             marker = find_line(ax, "Best cell").get_xydata()
             assert marker.tolist() == [[best % 3 + 0.5, best // 3 + 0.5]]
         expected = {
-            "Laboratory": comparison.read("histogram.csv", treatment=[treatment])["frequency"],
-            "Model": comparison.read("paper_bins.parquet", cell=[best])["donation_frequency"],
+            "Laboratory": comparison.read("histogram.csv", treatment=[treatment])["data"],
+            "Model": comparison.read("histogram.csv", treatment=[treatment])["model"],
         }
         assert_bars_match(histogram_ax, handles, expected)
         bins = chart.data[chart.data["treatment"] == treatment].dropna(subset="bin_start")

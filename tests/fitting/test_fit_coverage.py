@@ -1,6 +1,7 @@
-"""The coverage of a fit's 95% intervals, on data simulated from parameters drawn from the prior."""
+"""The precision and coverage of default fits, to data from parameters drawn from the prior."""
 
 import functools
+import itertools
 
 import numpy as np
 import pandas as pd
@@ -8,21 +9,24 @@ import pytest
 
 from altruism.config.designs import get_point
 from altruism.fitting.best_cell import estimate_distance
-from altruism.fitting.posterior import summarize_marginals
-from altruism.fitting.results import tabulate_differences
+from altruism.fitting.posterior import summarize_differences, summarize_marginals
 from altruism.statistics.measures import compute_histograms, compute_total_variation
 from altruism.store.cells import Partition
-from support.fit_support import HistogramCache, build_fit, build_observations, simulate_population
+from support.fit_support import (
+    build_fit,
+    build_observations,
+    estimate_gaussian_evidence,
+    run_inference,
+    simulate_partition,
+    simulate_population,
+)
+
+pytestmark = pytest.mark.verify
 
 ONE_PARAMETER = {"noise": [0, 0.6]}
-THREE_PARAMETERS = {"habituation": [0, 1], "noise": [0, 0.6], "free_rider_share": [0, 0.2]}
-ONE_PARAMETER_FIT = build_fit(ONE_PARAMETER, 300, step_count=500)
-TREATMENT_COUNT = 3  # So that each fit gives as many differences as posteriors.
-
-
-@pytest.fixture(scope="module")
-def cache():
-    return HistogramCache()
+TWO_PARAMETERS = ONE_PARAMETER | {"habituation": [0, 1]}
+THREE_PARAMETERS = TWO_PARAMETERS | {"free_rider_share": [0, 0.2]}
+DATASET_COUNT = 450
 
 
 def observe_donations(population, rng, sample_size):
@@ -43,112 +47,132 @@ def observe_expectations(population, rng):
     return build_observations(donations, expectations=aspirations)
 
 
-def iter_intervals(fit, cache, observe, data_parameters, rng):
-    """Fit new datasets, and yield (kind, parameter, low, high, true value) for every interval."""
-    points = {
-        str(k): get_point(fit.free, rng.random(len(fit.free))) for k in range(TREATMENT_COUNT)
-    }
+def covers_distance(inference, treatment, population):
+    """Whether the best cell's interval holds its distance from the whole population."""
+    best = inference.build_validation(treatment).best
+    fresh, reference = (
+        compute_histograms(simulate_partition.__wrapped__(partition)["donations"])
+        for partition in (best, Partition(best.cell, range(10**6, 10**6 + 200)))
+    )
+    _, low, high = estimate_distance(fresh, inference.treatments[treatment]).values()
+    (histogram,) = compute_histograms(population["donations"][None])
+    return low <= compute_total_variation(reference.mean(axis=0), histogram) <= high
+
+
+def fit_new_datasets(fit, observe, treatment_count, data_parameters, index):
+    """Fit new treatments. For each, return its true parameters, its posterior and some outcomes."""
+    rng, names = np.random.default_rng([index, len(fit.free)]), map(str, range(treatment_count))
+    points = {name: get_point(fit.free, rng.random(len(fit.free))) for name in names}
     populations = {
         name: simulate_population(fit, point | data_parameters, int(rng.integers(10**6, 10**9)))
         for name, point in points.items()
     }
-    treatments = {name: observe(population, rng) for name, population in populations.items()}
-    inference = cache.run_inference(fit, treatments)
-    for name, data in treatments.items():
-        for row in summarize_marginals(inference.build_posterior(name), fit.free):
-            parameter = row["parameter"]
-            yield "posterior", parameter, row["low"], row["high"], points[name][parameter]
-        best = inference.build_validation(name).best
-        reference = Partition(best.cell, range(1000, 1200))
-        _, low, high = estimate_distance(cache.get_histograms(best)[0], data).values()
-        (true_histogram,) = compute_histograms(populations[name]["donations"][None])
-        distance = compute_total_variation(
-            cache.get_histograms(reference)[0].mean(axis=0), true_histogram
-        )
-        yield "distance", "", low, high, distance
-    for row in tabulate_differences(inference).itertuples():
-        difference = points[row.treatment][row.parameter] - points[row.reference][row.parameter]
-        yield "difference", row.parameter, row.low, row.high, difference
+    inference = run_inference(fit, {k: observe(v, rng) for k, v in populations.items()})
+    results = []
+    for name, estimate in inference.estimates.items():
+        outcomes = {
+            "precise": estimate.posterior.effective_size >= 400,
+            "rejected": estimate.predictive_check[0] <= 0.05,
+            "distance": covers_distance(inference, name, populations[name]),
+            "cells": len(inference.trials) / treatment_count,
+        }
+        results.append((points[name], estimate.posterior, outcomes))
+    return results
 
 
-def measure_coverage(fit, cache, observe, dataset_count=450, **data_parameters):
-    """The share of intervals that hold the true value, by kind and parameter."""
+def iter_outcomes(fit, results):
+    """Yield (kind, parameter, value). A difference is between consecutive datasets."""
+    for point, posterior, outcomes in results:
+        yield from ((kind, "", value) for kind, value in outcomes.items())
+        for row in summarize_marginals(posterior, fit.free):
+            name = row["parameter"]
+            yield "posterior", name, row["low"] <= point[name] <= row["high"]
     rng = np.random.default_rng(0)
-    intervals = pd.DataFrame(
-        [
-            row
-            for _ in range(dataset_count // TREATMENT_COUNT)
-            for row in iter_intervals(fit, cache, observe, data_parameters, rng)
-        ],
-        columns=["kind", "parameter", "low", "high", "truth"],
-    )
-    is_covered = intervals["truth"].between(intervals["low"], intervals["high"])
-    coverage = is_covered.groupby([intervals["kind"], intervals["parameter"]]).mean()
-    print(f"\n{coverage.round(3).to_string()}")
-    return coverage
+    for (point, posterior, _), (other_point, other, _) in itertools.pairwise(results):
+        for row in summarize_differences(posterior, other, fit.free, rng):
+            name = row["parameter"]
+            yield "difference", name, row["low"] <= point[name] - other_point[name] <= row["high"]
 
 
-def assert_nominal_coverage(coverage):
-    assert coverage[["posterior", "difference"]].between(0.92, 0.98).all(), coverage
+def measure_rates(fits, observe, treatment_count=1, dataset_count=DATASET_COUNT, **data_parameters):
+    """The mean of each kind of outcome, by parameter. `fits` share `dataset_count` equally."""
+    rows = []
+    for fit in fits:
+        results = []
+        for index in range(dataset_count // len(fits) // treatment_count):
+            results += fit_new_datasets(fit, observe, treatment_count, data_parameters, index)
+        rows += iter_outcomes(fit, results)
+    outcomes = pd.DataFrame(rows, columns=["kind", "parameter", "value"]).astype({"value": float})
+    if len(fits) > 1:  # Only the noise is free in all, so the others are counted together.
+        outcomes["parameter"] = outcomes["parameter"].replace([*THREE_PARAMETERS][1:], "others")
+    rates = outcomes.groupby(["kind", "parameter"])["value"].mean()
+    print(f"\n{rates.round(3).to_string()}")
+    return rates
+
+
+def assert_nominal_rates(rates):
+    assert rates[["posterior", "difference"]].between(0.92, 0.98).all(), rates
+    assert rates["precise"].item() >= 0.95
+    assert rates["rejected"].item() <= 0.07  # Two standard errors above 5%.
     # The interval of a distance allows for the largest plausible bias, so it is conservative.
-    assert coverage["distance"].item() >= 0.92
+    assert rates["distance"].item() >= 0.92
 
 
-@pytest.mark.verify
-@pytest.mark.parametrize(
-    ("fit", "sample_size"),
-    [
-        *((ONE_PARAMETER_FIT, size) for size in (30, 100, 1000)),
-        *((build_fit(THREE_PARAMETERS, 600, step_count=24), size) for size in (30, 100)),
-        # This posterior spans only a few of 24 steps, so it needs the continuous model.
-        (build_fit(THREE_PARAMETERS, 600, step_count=10**6), 1000),
-    ],
-    ids=[f"{count}-{size}" for count in ("one", "three") for size in (30, 100, 1000)],
-)
-def test_intervals_cover_92_to_98_percent(fit, cache, sample_size):
-    observe = functools.partial(observe_donations, sample_size=sample_size)
-    assert_nominal_coverage(measure_coverage(fit, cache, observe))
-
-
-@pytest.mark.verify
-def test_intervals_cover_with_repeated_decisions(cache):
-    assert_nominal_coverage(measure_coverage(ONE_PARAMETER_FIT, cache, observe_repeated_decisions))
-
-
-@pytest.mark.verify
-def test_intervals_cover_with_expectations(cache):
-    fit = build_fit({"learning_rate": [0, 1]}, 300, step_count=300, noise=0.2)
-    assert_nominal_coverage(measure_coverage(fit, cache, observe_expectations))
-
-
-@pytest.mark.verify
 @pytest.mark.parametrize("sample_size", [30, 100, 1000])
-def test_the_distance_of_a_wrong_model_is_covered(cache, sample_size):
+def test_default_fits_of_one_to_three_parameters(sample_size):
+    fits = [*map(build_fit, (ONE_PARAMETER, TWO_PARAMETERS, THREE_PARAMETERS))]
+    observe = functools.partial(observe_donations, sample_size=sample_size)
+    assert_nominal_rates(measure_rates(fits, observe))
+
+
+def test_a_posterior_that_spans_few_of_24_steps():
+    observe = functools.partial(observe_donations, sample_size=1000)
+    assert_nominal_rates(measure_rates([build_fit(THREE_PARAMETERS, step_count=24)], observe, 3))
+
+
+def test_an_integer_parameter():
+    fixed = {"noise": 0.05, "habituation": 0.1, "slope_tolerance": 1, "window": 2, "max_steps": 99}
+    observe = functools.partial(observe_donations, sample_size=1000)
+    assert_nominal_rates(measure_rates([build_fit({"transient": [1, 60]}, **fixed)], observe))
+
+
+def test_repeated_decisions():
+    assert_nominal_rates(measure_rates([build_fit(ONE_PARAMETER)], observe_repeated_decisions, 3))
+
+
+def test_expectations():
+    fit = build_fit({"learning_rate": [0, 1]}, noise=0.2)
+    assert_nominal_rates(measure_rates([fit], observe_expectations, 3))
+
+
+@pytest.mark.parametrize("sample_size", [30, 1000])
+def test_the_distance_of_a_wrong_model_is_covered(sample_size):
     fit = build_fit(ONE_PARAMETER, 48, step_count=500)
     observe = functools.partial(observe_donations, sample_size=sample_size)
-    coverage = measure_coverage(fit, cache, observe, egalitarian_share=0.4)
-    assert coverage["distance"].item() >= 0.92
+    rates = measure_rates([fit], observe, 3, 150, egalitarian_share=0.4)
+    assert rates["distance"].item() >= 0.92
 
 
-@pytest.mark.verify
-@pytest.mark.parametrize("sample_size", [30, 1000])
-def test_the_check_seldom_rejects_the_true_model(cache, sample_size):
-    fit, rng, p_values = build_fit(ONE_PARAMETER, 100, step_count=500), np.random.default_rng(0), []
-    for seed in range(200):
-        population = simulate_population(fit, get_point(fit.free, rng.random(1)), seed)
-        inference = cache.run_inference(fit, {"": observe_donations(population, rng, sample_size)})
-        p_values.append(inference.check_predictions("", cache.get_histograms).p_value)
-    print(f"\nrejection rate {(rejection_rate := np.mean(np.array(p_values) <= 0.05))}")
-    assert rejection_rate <= 0.08  # Two standard errors above 5%.
+def assert_honest_standard_error(errors, standard_errors):
+    ratio = np.sqrt(np.mean(errors**2) / np.mean(standard_errors**2))
+    print(f"\nmean error {errors.mean():.3f}, standard error {standard_errors.mean():.3f}")
+    print(f"root mean square error over standard error {ratio:.2f}")
+    assert 0.5 < ratio < 1.5  # The ratio of 20 estimates has a standard deviation of 0.16.
 
 
-@pytest.mark.parametrize(
-    ("fit", "sample_size"),
-    [(build_fit(ONE_PARAMETER, 100), 1000), (build_fit(THREE_PARAMETERS, 150, step_count=6), 30)],
-    ids=["one", "three"],
-)
-def test_intervals_cover_in_a_few_datasets(fit, cache, sample_size):
-    """At a true coverage of 95%, more than 6 of 42 intervals miss with a probability of 0.4%."""
-    observe = functools.partial(observe_donations, sample_size=sample_size)
-    coverage = measure_coverage(fit, cache, observe, 42)
-    assert (coverage.groupby("kind").mean() >= 36 / 42).all(), coverage
+@pytest.mark.parametrize(("parameter_count", "budget"), [(5, 1000), (7, 3000)])
+def test_a_known_evidence_has_no_bias_and_an_honest_standard_error(parameter_count, budget):
+    results = [estimate_gaussian_evidence(parameter_count, budget, seed) for seed in range(20)]
+    errors, standard_errors = np.array(results).T
+    assert_honest_standard_error(errors, standard_errors)
+    assert abs(errors.mean()) < 0.1
+
+
+def test_the_standard_error_of_the_evidence_matches_its_spread_over_seeds():
+    point = {"noise": 0.2, "habituation": 0.5, "free_rider_share": 0.1}
+    population = simulate_population(build_fit(THREE_PARAMETERS), point, 10**6)
+    data = {"": observe_donations(population, np.random.default_rng(0), 1000)}
+    fits = (build_fit(THREE_PARAMETERS, seed=seed) for seed in range(20))
+    results = [run_inference(fit, data).estimates[""].compute_log_evidence() for fit in fits]
+    log_evidences, standard_errors = np.array(results).T
+    assert_honest_standard_error(log_evidences - log_evidences.mean(), standard_errors)

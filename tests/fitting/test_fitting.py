@@ -1,14 +1,16 @@
 """A user's dataset in the workflow, fits to it, and their figures."""
 
+import dataclasses
 import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import signal, stats
 
 import altruism
 from altruism.errors import AltruismError
-from altruism.figures import fit as fit_figures
+from altruism.figures import fit_charts as fit_figures
 from altruism.fitting.inference import read_fitted_treatments
 from altruism.statistics.measures import compute_histograms
 from altruism.store.tables import read_csv
@@ -24,7 +26,7 @@ TRUTH = {
 }
 FREE = {"noise": [0, 0.6], "egalitarian_share": [0, 0.5]}
 FITS = {
-    "both": {"dataset": "lab", "free": FREE, "budget": 160, "replicates": 6},
+    "both": {"dataset": "lab", "free": FREE, "replicates": 6},
     "learners": {
         "dataset": "lab",
         "treatment": "01",
@@ -38,6 +40,7 @@ FITS = {
     },
 }
 DATASET = {"path": "lab.csv", "donation": "gave", "endowment": 100, "by": "arm"}
+MODEL_WITHOUT_FREE = {k: v for k, v in MODEL.items() if k not in FITS["learners"]["free"]}
 RANKING = "results/fit_ranking.csv"
 
 
@@ -56,8 +59,8 @@ def read_fit_table(study, name, fit="both"):
 
 
 def read_figure_tables(study, fit):
-    names = fit_figures.FitTables._fields
-    return fit_figures.FitTables(*(read_fit_table(study, name, fit) for name in names))
+    names = [field.name for field in dataclasses.fields(altruism.FitResult)]
+    return altruism.FitResult(*(read_fit_table(study, name, fit) for name in names))
 
 
 def compute_distance(study, best, replicates):
@@ -117,6 +120,9 @@ def test_the_best_distance_comes_from_fresh_replicates(finished):
     assert best["total_variation"] < 0.08
     # The replicates alone would give a margin of about 0.003.
     assert best["total_variation_high"] > best["total_variation"] + 0.02
+    donations = altruism.simulate(**best[[*MODEL, *FREE]], replicates=106)["donations"][6:]
+    margin = stats.t.ppf(0.975, 99) * stats.sem(np.stack(donations).mean(axis=1))
+    assert best["mean_donation_high"] - best["mean_donation_low"] == pytest.approx(2 * margin, 0.1)
     assert best["fixed_share"] == best["egalitarians"] / 500
     assert best["total_variation_without_fixed"] > 0.15
     fitted = read_fit_table(finished, "distances").query("fitted")
@@ -130,9 +136,9 @@ def test_a_fit_resumes_with_the_same_result_and_follows_its_data(finished, tmp_p
     cell_files = read_fit_table(finished, "cells")["file"].tolist()
     other_files = read_fit_table(finished, "cells", "learners")["file"].tolist()
     assert {*cell_files, *other_files} == study.list_cell_files().keys()
-    for name in cell_files[100:]:  # As after a crash.
+    for name in cell_files[-100:]:  # As after a crash.
         (study.results / name).unlink()
-    assert study.list_new_cells(RANKING, cores=1) == sorted(cell_files[100:])
+    assert study.list_new_cells(RANKING, cores=1) == sorted(cell_files[-100:])
     for path in finished.results.glob("fits/*/*.csv"):
         assert (study.results / path.relative_to(finished.results)).read_text() == path.read_text()
 
@@ -143,6 +149,25 @@ def test_a_fit_resumes_with_the_same_result_and_follows_its_data(finished, tmp_p
     assert read_fit_table(study, "histogram", "learners")["data"][9] == pytest.approx(0.5)
     best = read_fit_table(study, "best", "learners").iloc[0]
     assert best["total_variation"] == pytest.approx(compute_distance(study, best, range(8, 10)))
+
+
+def test_run_fit_returns_the_workflows_tables(finished, tmp_path):
+    settings = {key: value for key, value in FITS["learners"].items() if key != "dataset"}
+    table = pd.read_csv(finished.directory / "lab.csv", dtype={"arm": str})
+    dataset = {key: value for key, value in DATASET.items() if key != "path"} | {"table": table}
+    for results in (None, tmp_path):
+        fit = altruism.run_fit(
+            dataset, **settings, **MODEL_WITHOUT_FREE, name="learners", results=results
+        )
+        for name in ("posterior", "samples", "predictive", "histogram", "trials", "check", "best"):
+            actual, expected = getattr(fit, name), read_fit_table(finished, name, "learners")
+            pd.testing.assert_frame_equal(
+                *(frame.drop(columns="dataset", errors="ignore") for frame in (actual, expected))
+            )
+    assert len(list(tmp_path.glob("cells/*/*.parquet"))) == len(
+        read_fit_table(finished, "cells", "learners")
+    )
+    assert "rejected by the data" in altruism.plot_posterior(fit).get_suptitle()
 
 
 def test_a_treatment_that_the_dataset_lacks_is_an_error(tmp_path):
@@ -178,27 +203,29 @@ def test_figures_draw_their_tables(finished):
 
     chart = fit_figures.build_predictive_chart(tables)
     bars, (medians, _, (intervals,)) = chart.figure.axes[1].containers
-    assert chart.caption.startswith("01: The predictive check is inconclusive")
+    assert "Warning" not in chart.caption and chart.title.endswith("predictive check")
     assert bars.datavalues.tolist() == predictive["data"].tolist()
     assert medians.get_ydata().tolist() == predictive["median"].tolist()
     ends = np.array(intervals.get_segments())[:, :, 1]
     assert ends == pytest.approx(predictive[["low", "high"]].to_numpy())
 
-    containers = fit_figures.build_histogram_chart(tables).figure.axes[1].containers
+    containers = fit_figures.build_best_cell_chart(tables).figure.axes[1].containers
     expected = histogram[["data", "model", "fixed_agents"]].to_numpy().T
-    assert [each.datavalues.tolist() for each in containers] == expected.tolist()
+    assert [bars.datavalues.tolist() for bars in containers] == expected.tolist()
 
     ax = fit_figures.build_posterior_chart(tables).figure.axes[0]
-    prior, _, posterior = (patch.get_data() for patch in ax.patches)
-    assert ax.get_xlabel().startswith("Noise")
-    assert prior.values == pytest.approx(0.05) and prior.edges[[0, -1]].tolist() == [0, 0.6]
-    assert posterior.values[:10].sum() == pytest.approx(
-        samples.query("noise < 0.3")["weight"].sum()
+    assert ax.get_xlabel().startswith("Noise") and ax.get_xlim() == (0, 0.6)
+    noises, densities = ax.lines[1].get_data()
+    assert densities.mean() == pytest.approx(1)
+    assert noises @ densities / densities.sum() == pytest.approx(
+        samples["weight"] @ samples["noise"], abs=1e-3
     )
+    assert len(signal.find_peaks(densities, prominence=0.05 * densities.max())[0]) == 1
 
     (ax,) = fit_figures.build_pairs_chart(tables).figure.axes
     mean = samples["weight"] @ samples[["noise", "egalitarian_share"]]
-    assert ax.lines[1].get_xydata().mean(axis=0) == pytest.approx(mean.to_numpy(), abs=0.003)
+    draws = ax.lines[1].get_xydata()
+    assert (np.abs(draws.mean(axis=0) - mean) < 4 * stats.sem(draws)).all()
     assert ax.get_xlim()[1] >= 0.6 and ax.get_ylabel() == "Egalitarian share"
 
 

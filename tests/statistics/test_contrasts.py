@@ -1,17 +1,14 @@
 """Contrasts against SciPy's tests, and the tables of a dataset."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import stats
 
 from altruism.config.datasets import DatasetSettings
 from altruism.lab.summary import describe_dataset
-from altruism.lab.summary_tables import read_treatments
 from altruism.statistics.contrasts import compare_samples, compute_contrasts
 from altruism.statistics.sample import build_sample
-from altruism.store.tables import read_csv, write_csv
-from altruism.tables.comparison import compare_with_dataset
+from altruism.store.tables import read_csv
 
 
 def compare_arrays(first, second, first_clusters=None, second_clusters=None):
@@ -141,7 +138,8 @@ def test_treatment_labels_stay_text_in_every_table(tmp_path):
         for step in range(12)
     ]
     paths = describe_file(tmp_path, "arm,gave\n" + "".join(rows), by="arm")
-    assert list(read_treatments(paths["summary_path"], paths["histogram_path"])) == labels
+    for name in ("summary_path", "histogram_path"):
+        assert read_csv(paths[name])["treatment"].unique().tolist() == labels
     contrasts = read_csv(paths["contrasts_path"])
     assert contrasts["reference"].unique().tolist() == labels[:-1]
     assert contrasts["mean_difference"][:4].tolist() == pytest.approx([0.2, 0.4, 0.6, 0.8])
@@ -155,36 +153,3 @@ def test_one_cluster_gives_blank_intervals(tmp_path):
     assert read_csv(paths["summary_path"]).filter(regex="_low|_high|sampling").isna().all(axis=None)
     contrast = read_csv(paths["contrasts_path"]).iloc[0]
     assert (contrast["p_value"], np.isnan(contrast["mean_difference_low"])) == (1, True)
-
-
-@pytest.mark.parametrize(("pool_sizes", "pooled_distance"), [([2], 0.5), ([1, 1], np.nan)])
-def test_expectations_are_compared_with_aspirations(tmp_path, pool_sizes, pooled_distance):
-    write_csv(pd.DataFrame({"cells": pool_sizes}), tmp_path / "headline.csv")
-    paths = describe_file(tmp_path, "gave,guess\n1,5\n1,7\n", expectation_column="guess")
-    cells = {"cell": [0, 1], "learning_rate": 0.5, "habituation": 0.5, "own": 2, "learners": 9}
-    write_csv(pd.DataFrame(cells), tmp_path / "cells.csv")
-    pd.DataFrame(
-        {
-            "bin": np.tile(np.arange(10), 2),
-            "donation_frequency": np.eye(10)[[3, 1]].ravel(),
-            "aspiration_frequency": np.eye(10)[[5, 1]].ravel(),
-        }
-    ).to_parquet(tmp_path / "bins.parquet")
-    compare_with_dataset(
-        "scenario",
-        "lab",
-        summary_path=tmp_path / "cells.csv",
-        headline_path=tmp_path / "headline.csv",
-        paper_bins_path=tmp_path / "bins.parquet",
-        dataset_summary_path=paths["summary_path"],
-        dataset_histogram_path=paths["histogram_path"],
-        distances_path=tmp_path / "distances.csv",
-        best_path=tmp_path / "best.csv",
-    )
-    distances = read_csv(tmp_path / "distances.csv")
-    assert distances["total_variation"].tolist() == [1, 0]
-    assert distances["expectation_total_variation"].tolist() == [0.5, 1]
-    assert distances["expectation_wasserstein"].tolist() == pytest.approx([0.1, 0.5])
-    best = read_csv(tmp_path / "best.csv").iloc[0]
-    assert (best["cell"], best["own"]) == (1, 2)
-    assert best["pooled_total_variation"] == pytest.approx(pooled_distance, nan_ok=True)

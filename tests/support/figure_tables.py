@@ -69,10 +69,11 @@ def create_comparison(sweep, treatments=("",)):
             dataset="engel", sampling_total_variation=0.07, sampling_wasserstein=0.02
         ),
         "histogram.csv": pd.concat(
-            pd.DataFrame({"treatment": treatment, "frequency": rng.dirichlet(np.ones(10))})
+            pd.DataFrame(rng.dirichlet(np.ones(10), 2).T, columns=["data", "model"]).assign(
+                treatment=treatment
+            )
             for treatment in treatments
         ),
-        "paper_bins.parquet": sweep.histograms,
     }
     return TableSource(tables)
 

@@ -52,19 +52,13 @@ rule compare_with_dataset:
     output:
         distances="results/comparisons/{scenario}/{dataset}/distances.csv",
         best="results/comparisons/{scenario}/{dataset}/best.csv",
+        histogram="results/comparisons/{scenario}/{dataset}/histogram.csv",
     log:
         "results/logs/compare_with_dataset/{scenario}/{dataset}.log",
     localrule: True
+    params:
+        scenario=pipeline.get_scenario,
+        store=pipeline.plan.index,
     run:
         with pipeline.run_step(input, log):
-            compare_with_dataset(
-                wildcards.scenario,
-                wildcards.dataset,
-                summary_path=Path(input.summary),
-                headline_path=Path(input.headline),
-                paper_bins_path=Path(input.paper_bins),
-                dataset_summary_path=Path(input.dataset_summary),
-                dataset_histogram_path=Path(input.dataset_histogram),
-                distances_path=Path(output.distances),
-                best_path=Path(output.best),
-            )
+            compare_with_dataset(params.scenario, params.store, get_paths(input), get_paths(output))

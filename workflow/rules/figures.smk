@@ -97,9 +97,8 @@ rule draw_comparison:
     """Draw a scenario's distances from a dataset, and its best cell."""
     input:
         summary=rules.aggregate_scenario.output.summary,
-        paper_bins=rules.aggregate_scenario.output.paper_bins,
         distances=rules.compare_with_dataset.output.distances,
-        dataset_histogram=rules.describe_dataset.output.histogram,
+        histogram=rules.compare_with_dataset.output.histogram,
         fingerprints=track_scenario_figure("draw_comparison", pipeline.get_dataset),
     output:
         distances=list_figure_files(

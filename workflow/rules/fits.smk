@@ -2,7 +2,7 @@
 
 from altruism.execution.drawing_workers import draw_on_worker
 
-lazy from altruism.figures.fit import draw_fit
+lazy from altruism.figures.fit_charts import draw_fit
 lazy from altruism.fitting.results import rank_fits, report_fit
 
 
@@ -31,7 +31,8 @@ rule report_fit:
     """Write the tables of a finished fit."""
     input:
         unpack(pipeline.get_fit_inputs),
-        dataset_histograms=expand(rules.describe_dataset.output.histogram, dataset=DATASETS),
+        # An error in a dataset is reported by the rule that describes it.
+        datasets=expand(rules.describe_dataset.output.summary, dataset=DATASETS),
     output:
         check="results/fits/{fit}/check.csv",
         predictive="results/fits/{fit}/predictive.csv",
@@ -53,7 +54,7 @@ rule report_fit:
             report_fit(
                 pipeline.fit_rounds[params.fit.name].advance_search(),
                 pipeline.plan.index.root,
-                get_paths(input)["dataset_histograms"],
+                pipeline.study.datasets.values(),
                 get_paths(output),
             )
 
@@ -76,12 +77,7 @@ rule rank_fits:
 rule draw_fit:
     """Draw a fit's predictive check, its posterior and its best cell."""
     input:
-        check=rules.report_fit.output.check,
-        predictive=rules.report_fit.output.predictive,
-        posterior=rules.report_fit.output.posterior,
-        samples=rules.report_fit.output.samples,
-        best=rules.report_fit.output.best,
-        histogram=rules.report_fit.output.histogram,
+        **dict(rules.report_fit.output.items()),
         fingerprints=pipeline.track_changes(
             "draw_fit", "figures", pipeline.get_fit, FIGURE_SETTINGS, pipeline.study.settings.label
         ),

@@ -2,55 +2,50 @@
 
 import io
 import itertools
-import os
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
 from typing import SupportsFloat
 
+import pandas as pd
 import pyarrow as pa
 
-from altruism import layout
+from altruism.api.runs import (
+    PathArgument,
+    RunOptions,
+    build_own_study,
+    fill_store,
+    iter_simulated_cells,
+    open_datasets,
+    resolve_results_directory,
+)
 from altruism.arrays import Records
-from altruism.config.ranges import Section
+from altruism.config.datasets import BUILT_IN_DATASETS
 from altruism.config.sources import convert_to_config, remove_rounding_errors
-from altruism.config.types import Name
-from altruism.config.validation import ConfigError, raise_config_error, validate_settings
-from altruism.digests import compute_digest
+from altruism.config.validation import raise_config_error, validate_settings
 from altruism.errors import AltruismError
 from altruism.execution.progress import open_progress_bar
-from altruism.parameters import DEFAULT_REPLICATES, DEFAULT_SEED, Threads
-from altruism.store.index import StoreIndex
+from altruism.parameters import DEFAULT_REPLICATES, DEFAULT_SEED
 from altruism.store.tables import read_csv, read_parquet
-from altruism.study.definition import build_study
+from altruism.study.definition import Study
 from altruism.study.scenarios import Scenario
 from altruism.study.user_measures import UserMeasure, check_measure_names
 from altruism.tables.stored_cells import (
-    CellFiles,
     ScenarioListing,
     iter_records,
-    write_cell_listing,
 )
-from altruism.tables.sweep import SWEEP_TABLES, Sweep, create_sweep, read_sweep
-lazy from altruism.execution.thread_pool import simulate_into_store, simulate_partitions
+from altruism.tables.sweep import SWEEP_TABLES, Sweep, create_sweep, list_values, read_sweep
+lazy from altruism.lab.dataset import read_dataset
+lazy from altruism.lab.summary import summarize_dataset
 lazy from altruism.tables import aggregation
+lazy from altruism.tables.comparison import Comparison
 lazy from altruism.tables.final_state import FinalState
+lazy from altruism.tables.gifts import MeanResponses
 lazy from altruism.tables.sensitivity import build_sensitivity_table
 
 type MeasureFunction = Callable[[FinalState], SupportsFloat]
-type PathArgument = str | os.PathLike[str]
 
 MAX_RETURNED_ROWS = 50_000_000  # about 10 GB
-
-
-class _Options(Section):
-    """The arguments of `run_sweep` that a config does not have."""
-
-    name: Name
-    threads: Threads | None
-    progress: bool | None
 
 
 def run_sweep(
@@ -62,7 +57,7 @@ def run_sweep(
     seed: int = DEFAULT_SEED,
     bins: int = 10,
     measures: Mapping[str, MeasureFunction | Mapping[str, PathArgument]] | None = None,
-    datasets: Mapping[str, Mapping[str, object]] | None = None,
+    datasets: Mapping[str, Mapping[str, object] | None] | Sequence[str] | None = None,
     results: PathArgument | None = None,
     name: str = "sweep",
     threads: int | None = None,
@@ -82,7 +77,9 @@ def run_sweep(
         seed: The source of every random number.
         bins: The number of bins in `histograms`.
         measures: For each new column, a function of a `FinalState`, or `{"path":, "function":}`.
-        datasets: Laboratory files as in the config, which `start_dataset` can name.
+        datasets: The data that `distances` compares the cells with, and `start_dataset` can name.
+            Each has the keys of the config, where `table` can give a DataFrame in place of `path`.
+            Built-in ones are `["engel", "moblab"]`, or names with the value None.
         results: A results directory. Its cells are reused, and new cells are added to it. They are
             listed under `sweeps/NAME/` there, which keeps them from `snakemake prune`.
             Without it, nothing is written.
@@ -94,62 +91,59 @@ def run_sweep(
     Raises:
         AltruismError: If a setting is invalid, before anything is simulated.
     """
-    options = validate_settings(_Options, {"name": name, "threads": threads, "progress": progress})
-    designs = {"grid": grid, "sample": sample, "sensitivity": sensitivity}
-    shared = {"replicates": replicates, "seed": seed, "bins": bins, "datasets": datasets}
-    scenario, replicates_per_file = _build_scenario(
-        options.name,
-        parameters | {key: design for key, design in designs.items() if design is not None},
-        shared,
-        {} if measures is None else measures,
+    options = validate_settings(
+        RunOptions, {"name": name, "threads": threads, "progress": progress}
     )
+    designs = {"grid": grid, "sample": sample, "sensitivity": sensitivity}
+    own = parameters | {key: design for key, design in designs.items() if design is not None}
+    if not isinstance(datasets, Mapping):
+        datasets = dict.fromkeys(map(str, list_values(datasets or ())))
+    files = {k: v for k, v in datasets.items() if v is not None or k not in BUILT_IN_DATASETS}
+    with open_datasets(files) as settings:
+        shared = {"replicates": replicates, "seed": seed, "bins": bins, "datasets": settings}
+        scenario, study = _build_scenario(
+            options.name, own, shared, {} if measures is None else measures
+        )
+        comparisons = [
+            Comparison(
+                *summarize_dataset(
+                    key, read_dataset(key, study.get_dataset(key).settings), study.settings.seed
+                )
+            )
+            for key in map(str, datasets)
+        ]
     _check_row_count(scenario)
     partitions = scenario.partitions
-    thread_count = options.threads or os.process_cpu_count() or 1
     if results is None:
-        with closing(simulate_partitions(partitions, thread_count)) as row_groups:
-            cells = (itertools.islice(row_groups, len(each.groups)) for each in partitions)
-            return _build_sweep(scenario, cells, "Simulating", options.progress)
+        with closing(
+            iter_simulated_cells(partitions, options.thread_count, lambda _: None)
+        ) as cells:
+            return _build_sweep(scenario, cells, comparisons, "Simulating", options.progress)
 
-    index = StoreIndex(_resolve_results_directory(results) / layout.STORE.name)
-    missing = {each.name: each for each in index.reserve_missing(partitions, replicates_per_file)}
-    files_by_cell = [index.find_files(partition) for partition in partitions]
-    _register_cells(options.name, files_by_cell, index.root)
-    run_count = sum(len(partition.replicates) for partition in missing.values())
+    run_count, per_file = len(partitions) * scenario.replicates, study.settings.replicates_per_job
     with open_progress_bar("Simulating", run_count, options.progress) as bar:
-        simulate_into_store(
-            index.root,
-            missing.values(),
-            thread_count,
-            lambda file_name: bar.update(len(missing[file_name].replicates)),
-        )
+        files_by_cell = fill_store(results, partitions, options, per_file, bar.update)
     stored_cells = (iter_records(files, "tracked_") for files in files_by_cell)
-    return _build_sweep(scenario, stored_cells, "Aggregating", options.progress)
+    return _build_sweep(scenario, stored_cells, comparisons, "Aggregating", options.progress)
 
 
 def _build_scenario(
     name: str, own: Mapping[str, object], shared: Mapping[str, object], measures: object
-) -> tuple[Scenario, int]:
-    """Validate the arguments as a config of one scenario. Also return `replicates_per_job`."""
+) -> tuple[Scenario, Study]:
+    """Validate the arguments as a config of one scenario."""
     if not isinstance(measures, Mapping):
         raise_config_error(["measures: should map names to functions, as in {'top': function}."])
     functions = {key: value for key, value in measures.items() if callable(value)}
     files = {key: value for key, value in measures.items() if key not in functions}
-    own = {key: convert_to_config(value, key) for key, value in own.items()}
-    own = {key: remove_rounding_errors(v) if key == "grid" else v for key, v in own.items()}
-    config = {key: convert_to_config(v, key) for key, v in {**shared, "measures": files}.items()}
-    try:
-        study = build_study(config | {"scenarios": {name: own}}, [Path.cwd()], [], [])
-    except ConfigError as error:
-        # The keys of the scenario are the call's own arguments.
-        key_prefix = re.compile(rf"\Ascenarios\.{re.escape(name)}(\.|: )")
-        raise ConfigError(key_prefix.sub("", problem) for problem in error.problems) from None
+    if "grid" in own:
+        own = {**own, "grid": remove_rounding_errors(convert_to_config(own["grid"], "grid"))}
+    study = build_own_study("scenarios", name, own, {**shared, "measures": files})
     scenario = study.scenarios[name]
     loaded = {measure.name: measure for measure in scenario.user_measures}
     user_measures = tuple(loaded.get(key) or UserMeasure(key, functions[key]) for key in measures)
     if errors := list(check_measure_names(measures, scenario.cells)):
         raise_config_error(errors)
-    return replace(scenario, user_measures=user_measures), study.settings.replicates_per_job
+    return replace(scenario, user_measures=user_measures), study
 
 
 def _check_row_count(scenario: Scenario) -> None:
@@ -162,42 +156,23 @@ def _check_row_count(scenario: Scenario) -> None:
         raise_config_error([problem])
 
 
-def _resolve_results_directory(results: PathArgument) -> Path:
-    if not isinstance(results, str | os.PathLike) or results == "":
-        raise AltruismError(f"results is {results!r}. Give the path of a results directory.")
-    directory = Path(results).expanduser()
-    if (directory / layout.STORE).is_dir() and not (directory / layout.STORE.name).is_dir():
-        raise AltruismError(
-            f"{directory} is a study's directory. Give {directory / layout.RESULTS} as results."
-        )
-    return directory
-
-
-def _register_cells(name: str, files_by_cell: Sequence[CellFiles], store: Path) -> None:
-    """Write a cells.csv, so that `prune` keeps these cells, even if the sweep is interrupted.
-
-    Each set of cells has its own file, so a later sweep of the same name unprotects none.
-    """
-    digest = compute_digest([path.name for files in files_by_cell for path, _ in files])
-    path = store.parent / "sweeps" / name / digest / "cells.csv"
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_cell_listing(files_by_cell, store, path)
-    except OSError as error:
-        raise AltruismError(
-            f"Cannot write {path}: {error.strerror}. Check free disk space and write permission."
-        ) from None
-
-
 def _build_sweep(
     scenario: Scenario,
     records_by_cell: Iterable[Iterable[Records]],
+    comparisons: Sequence[Comparison],
     description: str,
     progress: bool | None,
 ) -> Sweep:
     """Write the workflow's files to memory and read them back, so the types are the same too."""
     buffers = {name: io.BytesIO() for name in aggregation.CSV_TABLES}
     streams = {name: pa.BufferOutputStream() for name in aggregation.PARQUET_TABLES}
+    responses = MeanResponses(
+        scenario,
+        (count for comparison in comparisons for count in comparison.token_counts),
+        max((comparison.variable_count for comparison in comparisons), default=1),
+    )
+    if comparisons:
+        records_by_cell = itertools.starmap(responses.observe_cell, enumerate(records_by_cell))
     with open_progress_bar(description, len(scenario.cells) * scenario.replicates, progress) as bar:
 
         def count_runs(row_groups: Iterable[Records]) -> Iterator[Records]:
@@ -211,6 +186,11 @@ def _build_sweep(
     tables = {name: read_parquet(streams[name].getvalue()) for name in SWEEP_TABLES}
     if scenario.design.method == "sensitivity":
         tables["sensitivity"] = build_sensitivity_table(scenario, summary)
+    if comparisons:
+        parts = (
+            c.build_tables(scenario.name, summary, responses.get_frequencies) for c in comparisons
+        )
+        tables["distances"] = pd.concat([part["distances"] for part in parts], ignore_index=True)
     return create_sweep(scenario.design, summary, **tables)
 
 
@@ -221,7 +201,7 @@ def load_sweep(results: PathArgument, scenario: str) -> Sweep:
         results: The results directory.
         scenario: The scenario's name in the config.
     """
-    directory = ScenarioListing(_resolve_results_directory(results), scenario).directory
+    directory = ScenarioListing(resolve_results_directory(results), scenario).directory
     try:
         return read_sweep(directory)
     except (OSError, ValueError, KeyError) as error:

@@ -15,6 +15,7 @@ from pydantic import (
 
 from altruism.config.ranges import Section
 from altruism.config.types import Accepted, Column, wrap_in_list
+from altruism.parameters import INTEGER
 
 BUILT_IN_DATASETS = ("engel", "moblab")
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -106,6 +107,11 @@ class DatasetSettings(FileSettings):
     )
     expectation_column: Column | None = Field(
         None, description="The column of amounts expected, to compare with aspirations"
+    )
+    token_count: Annotated[int, Field(ge=1, le=10**9), INTEGER] | None = Field(
+        None,
+        description="The model's gifts are rounded to this many tokens before a comparison. By "
+        "default it is the endowment, if that and all amounts are whole numbers",
     )
     decimal: Literal[".", ","] | None = Field(
         None, description="The decimal mark, if numbers such as 1,500 are ambiguous"

@@ -5,8 +5,10 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from altruism.config.ranges import MAX_CELLS
-from altruism.config.types import FilledRanges, Values, reject_overlap
+from altruism.config.types import Ranges, Values, reject_overlap
 from altruism.parameters import INTEGER, Replicates
+
+MAX_DEFAULT_TRIALS = 10_000
 
 
 class FitSettings(Values):
@@ -16,9 +18,11 @@ class FitSettings(Values):
     treatment: str | None = Field(
         None, description="One treatment of a dataset with `by`; by default each is fitted"
     )
-    free: FilledRanges = Field(description="The range of each free parameter's uniform prior")
-    budget: Annotated[int, Field(ge=16, le=MAX_CELLS), INTEGER] = Field(
-        1000, description="The maximum number of sampled cells, for all treatments together"
+    free: Ranges = Field(description="The range of each free parameter's uniform prior, or `{}`")
+    budget: Annotated[int, Field(ge=16, le=MAX_CELLS), INTEGER] | None = Field(
+        None,
+        description="The number of sampled cells, for all treatments together. By default a fit "
+        f"goes on until it is precise, up to {MAX_DEFAULT_TRIALS:,}",
     )
     replicates: Replicates = Field(8, description="Replicates of each sampled cell")
     fresh_replicates: Replicates = Field(

@@ -40,7 +40,7 @@ _DISTANCES = (get_measure("total_variation"), get_measure("wasserstein"))
 
 
 def build_distance_chart(sweep: Sweep, source: TableSource) -> Chart:
-    """distances.csv has a row for each treatment and cell, and histogram.csv is the dataset's."""
+    """distances.csv has a row for each treatment and cell, and histogram.csv has the best cells."""
     all_distances, histograms = source.read("distances.csv"), source.read("histogram.csv")
     treatments = list(histograms["treatment"].unique())[:MAX_TREATMENTS]
     measures = _DISTANCES if len(treatments) <= MAX_DETAILED_TREATMENTS else _DISTANCES[:1]
@@ -68,9 +68,9 @@ def build_distance_chart(sweep: Sweep, source: TableSource) -> Chart:
             name = textwrap.fill(treatment, 60, max_lines=1, placeholder="…")
             titles = [name, measure.label.removesuffix(" distance") if len(measures) > 1 else ""]
             ax.set_title(": ".join(filter(None, titles)))
-        data = histograms.loc[histograms["treatment"] == treatment, "frequency"].to_numpy()
-        best_bins = source.read("paper_bins.parquet", cell=table["cell"].iloc[[best_index]])
-        model = best_bins["donation_frequency"].to_numpy()
+        data, model = (
+            histograms.loc[histograms["treatment"] == treatment, ["data", "model"]].to_numpy().T
+        )
         artists += draw_model_over_data(histogram_ax, data, model)
         histogram_ax.set(xlabel="Donation", xticks=[0, 0.5, 1])
         best_distance = f"distance = {table['total_variation'].iloc[best_index]:.3f}"
@@ -167,7 +167,7 @@ def _compose_caption(sweep: Sweep, distances: pd.DataFrame, treatment_count: int
     sampling = distances["sampling_total_variation"].agg(["min", "max"])
     sampling_range = " to ".join(dict.fromkeys(f"{value:.3f}" for value in sampling))
     sentences = [
-        f"{names} between the ten-bin histograms of each cell's donations and of the dataset "
+        f"{names} between the ten-bin histograms of each cell's gifts and of the dataset "
         f"{dataset}. The best cell has the least total variation; its "
         "histogram is drawn over the data's, with donations as a share of the endowment. Sampling "
         f"alone would give a total variation of {sampling_range}."

@@ -24,6 +24,8 @@ from altruism.figures.sweep_charts import TableSource
 from altruism.figures.trajectory_charts import build_trajectory_chart
 from altruism.figures.user_axes import add_layer, list_data_artists
 from altruism.tables.sweep import Selection, Sweep, list_values
+lazy from altruism.figures.fit_charts import build_posterior_chart
+lazy from altruism.fitting.posterior import FitResult
 
 MAX_PANELS_PER_AXIS = 25
 
@@ -89,6 +91,18 @@ def plot_heatmap(
     return _plot_chart(
         lambda: build_measure_chart(sweep, TableSource({}), measure, ax), ax, title, sweep
     )
+
+
+def plot_posterior(fit: FitResult, *, title: bool = True) -> Figure:
+    """Plot each free parameter's posterior over its prior.
+
+    Args:
+        fit: From `run_fit`.
+        title: Whether the figure gets a title.
+    """
+    if not isinstance(fit, FitResult):
+        raise AltruismError(f"fit is a {type(fit).__name__}. Pass the result of run_fit.")
+    return _plot_chart(lambda: build_posterior_chart(fit), None, title)
 
 
 def _check_sweep(sweep: object) -> None:

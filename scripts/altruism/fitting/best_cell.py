@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from altruism.arrays import Array
-from altruism.fitting.inference import Inference, read_state_histograms
-from altruism.fitting.posterior import Row
+from altruism.fitting.inference import CellReader, Inference
 from altruism.lab.observations import Observations
 from altruism.statistics.intervals import (
     compute_confidence_interval,
@@ -20,9 +19,10 @@ from altruism.statistics.measures import (
     compute_wasserstein_distance,
     get_bin_index,
 )
-from altruism.store.cell_files import read_records
 from altruism.store.cells import Cell, Partition
-from altruism.store.index import StoreIndex
+from altruism.tables.gifts import TokenCount, compute_response_histograms, round_to_tokens
+
+Datasets = Mapping[str, Mapping[str, Observations]]  # the treatments of each dataset, by name
 
 
 def estimate_distance(frequencies: Array, data: Observations) -> dict[str, float]:
@@ -33,19 +33,25 @@ def estimate_distance(frequencies: Array, data: Observations) -> dict[str, float
 
 
 def tabulate_best_cell(
-    inference: Inference,
-    treatment: str,
-    index: StoreIndex,
-    histograms_by_dataset: Mapping[str, Mapping[str, Array]],
+    inference: Inference, treatment: str, read_cells: CellReader, datasets: Datasets
 ) -> dict[str, pd.DataFrame]:
-    """The tables by name. `histograms_by_dataset` has the frequencies of each treatment."""
+    """The tables by name. `datasets` includes the fitted one."""
     fit, data = inference.fit, inference.treatments[treatment]
     validation = inference.build_validation(treatment)
     cell = validation.best.cell
-    frequencies, frequencies_without_fixed = (
-        read_state_histograms(index, partition)[0] for partition in validation
-    )
-    histogram, fixed_histogram = frequencies.mean(axis=0), _compute_fixed_histogram(cell)
+    token_counts = {
+        other.token_count for dataset in datasets.values() for other in dataset.values()
+    }
+    means, gifts = _measure_replicates(validation.best, read_cells, token_counts)
+    frequencies = gifts[data.token_count]
+    if validation.without_fixed == validation.best:
+        gifts_without_fixed = gifts
+    else:
+        _, gifts_without_fixed = _measure_replicates(
+            validation.without_fixed, read_cells, {data.token_count}
+        )
+    histogram = frequencies.mean(axis=0)
+    fixed_histogram = _compute_fixed_histogram(cell, data.token_count)
     trials = _tabulate_trials(inference, treatment)
     best = {
         "fit": fit.name,
@@ -55,10 +61,10 @@ def tabulate_best_cell(
         "replicates": len(frequencies),
         **estimate_distance(frequencies, data),
         "wasserstein": compute_wasserstein_distance(histogram, data.histogram),
-        **compute_confidence_interval("mean_donation", _read_means(index, validation.best)),
+        **compute_confidence_interval("mean_donation", means),
         "fixed_share": fixed_histogram.sum(),
         "total_variation_without_fixed": compute_total_variation(
-            frequencies_without_fixed.mean(axis=0), data.histogram
+            gifts_without_fixed[data.token_count].mean(axis=0), data.histogram
         ),
         "total_variation_in_search": trials["total_variation"].min(),
         "cells_tried": len(trials),
@@ -68,11 +74,14 @@ def tabulate_best_cell(
             "dataset": dataset,
             "treatment": label,
             "fitted": (dataset, label) == (fit.dataset.name, treatment),
-            **{name: compute(histogram, observed) for name, compute in DISTANCES.items()},
+            **{
+                name: compute(gifts[other.token_count].mean(axis=0), other.histogram)
+                for name, compute in DISTANCES.items()
+            },
             "fitted_treatment": treatment,
         }
-        for dataset, histograms in histograms_by_dataset.items()
-        for label, observed in histograms.items()
+        for dataset, treatments in datasets.items()
+        for label, other in treatments.items()
     ]
     bins = {
         "bin": range(PAPER_BINS),
@@ -88,7 +97,7 @@ def tabulate_best_cell(
     }
 
 
-def _compute_fixed_histogram(cell: Cell) -> Array:
+def _compute_fixed_histogram(cell: Cell, token_count: TokenCount) -> Array:
     """The share of the final population in each bin that is of a type which never learns."""
     rule, histogram = cell.model.rule, np.zeros(PAPER_BINS)
     _, final_parameters = cell.parameters.apply_events()[-1]
@@ -96,26 +105,32 @@ def _compute_fixed_histogram(cell: Cell) -> Array:
     for agent_type, count in zip(rule.agent_types.values(), counts, strict=True):
         if agent_type.fixed_state:
             _, donation = agent_type.fixed_state
-            histogram[get_bin_index(np.array(donation))] += count
+            histogram[get_bin_index(round_to_tokens(np.array(donation), token_count))] += count
     return histogram / cell.parameters.agents
 
 
-def _read_means(index: StoreIndex, partition: Partition) -> Array:
-    """The mean donation of each replicate."""
-    return np.concatenate(
-        [
-            records["donations"].mean(axis=1, dtype=np.float64)
-            for path, replicates in index.find_files(partition)
-            for records in read_records(path, replicates)
-        ]
-    )
+def _measure_replicates(
+    partition: Partition, read_cells: CellReader, token_counts: set[TokenCount]
+) -> tuple[Array, dict[TokenCount, Array]]:
+    """Each replicate's mean donation, and its histogram of gifts for each of `token_counts`."""
+    means, parts = [], []
+    for row_groups in read_cells([partition]):
+        for records in row_groups:
+            means.append(records["donations"].mean(axis=1, dtype=np.float64))
+            parts.append(compute_response_histograms(partition.cell, records, token_counts)[:, 0])
+    return np.concatenate(means), dict(zip(token_counts, np.concatenate(parts, 1), strict=True))
 
 
 def _tabulate_trials(inference: Inference, treatment: str) -> pd.DataFrame:
-    """A row for each distinct cell. A free parameter has a column even at its default."""
-    rows: dict[Cell, Row] = {}
-    for trial, distance in zip(inference.trials, inference.get_distances(treatment), strict=True):
-        cell = trial.partition.cell
-        row = {**cell.columns, **trial.point, "round": trial.round, "total_variation": distance}
-        rows.setdefault(cell, row)
-    return pd.DataFrame(rows.values())
+    """A row for each distinct cell, with its least distance if it was sampled several times.
+
+    A free parameter has a column even at its default.
+    """
+    distances = inference.compute_distances(treatment)
+    rows = [
+        {**trial.partition.cell.columns, **trial.point, "round": trial.round}
+        for trial in inference.trials
+    ]
+    trials = pd.DataFrame(rows).assign(total_variation=distances)
+    order = np.argsort(distances, stable=True)[::-1]
+    return trials.iloc[sorted({inference.trials[i].partition.cell: i for i in order}.values())]

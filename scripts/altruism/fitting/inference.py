@@ -1,42 +1,44 @@
-"""The rounds of a fit, as requests for cells. It does not know where their results come from."""
+"""The rounds of a fit, as requests for cells. Their results are its only state."""
 
-import functools
 import json
-from collections.abc import Callable
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from altruism.arrays import Array, Records
-from altruism.config.designs import Point, get_point
+from altruism.config.designs import Point, get_point, sample_sobol_points
 from altruism.errors import AltruismError
 from altruism.execution import cancellation
-from altruism.fitting.likelihood import (
-    PredictiveCheck,
-    compute_concentrations,
-    compute_log_likelihood,
-    run_predictive_check,
-)
-from altruism.fitting.posterior import Posterior
-from altruism.fitting.sampler import Sampler
+from altruism.fitting.emulator import Emulator
+from altruism.fitting.estimate import Estimate
+from altruism.fitting.likelihood import HistogramLikelihood, Likelihood, Summarizer
+from altruism.fitting.sampler import Proposal
 from altruism.lab.dataset import read_dataset
 from altruism.lab.labels import select_treatment
 from altruism.lab.observations import Observations
-from altruism.statistics.measures import PAPER_BINS, compute_histograms, compute_total_variation
-from altruism.store.cell_files import read_records
 from altruism.store.cells import Cell, Partition
 from altruism.store.index import StoreIndex
-from altruism.study.fits import Fit, SearchSchedule
+from altruism.study.fits import Fit
+from altruism.tables.stored_cells import iter_records
 
-# Returns the frequencies of donations and of aspirations, as (2, replicates, bins).
-HistogramReader = Callable[[Partition], Array]
+# Yields the row groups of each partition, from the store or from a simulation.
+CellReader = Callable[[Sequence[Partition]], Iterable[Iterable[Records]]]
+
+# Trials come from a wider distribution than the posterior, so that its tails have neighbours.
+_WIDENING = 1.3
+# Without a `budget`, data that reject the model this clearly get no more trials than these.
+_CLEAR_REJECTION_LEVEL, _MIN_TRIALS_FOR_REJECTION = 0.005, 1000
 
 
 class Trial(NamedTuple):
-    """One draw of the sampler. Integer and choice parameters can give two draws the same cell."""
+    """A sampled cell. One that is sampled again, as with choices, gets further replicates."""
 
     round: int
+    position: Array
     point: Point
     partition: Partition
 
@@ -48,14 +50,23 @@ class Validation(NamedTuple):
     without_fixed: Partition  # the same parameters, with learners in place of the fixed types
 
 
-def compute_counts(observations: Observations) -> Array:
-    """The bin counts of donations and of expectations, each at its effective sample size."""
-    return np.array(
-        [
-            np.zeros(PAPER_BINS) if sample is None else sample.histogram * sample.effective_n
-            for sample in (observations, observations.expectations)
-        ]
-    )
+def iter_stored_cells(
+    index: StoreIndex, partitions: Iterable[Partition]
+) -> Iterator[Iterator[Records]]:
+    for partition in partitions:
+        yield iter_records(index.find_files(partition), "tracked_", "trajectory_")
+
+
+def read_fitted_treatments(fit: Fit) -> dict[str, Observations]:
+    """The treatment that `fit` names, or else all those of its dataset."""
+    treatments = read_dataset(fit.dataset.name, fit.dataset.settings)
+    if fit.settings.treatment is None:
+        return treatments
+    try:
+        name = select_treatment(treatments, fit.settings.treatment)
+    except AltruismError as error:
+        raise AltruismError(f"fits.{fit.name}.treatment: {error}") from None
+    return {name: treatments[name]}
 
 
 def _remove_fixed_types(cell: Cell) -> Point:
@@ -73,130 +84,135 @@ def _remove_fixed_types(cell: Cell) -> Point:
 
 
 class Inference:
-    """`pending` lists the partitions of the current `round`, and is empty after the last round."""
+    """`pending` lists the partitions of the current `round`, and is empty after the last round.
 
-    def __init__(self, fit: Fit, treatments: dict[str, Observations]) -> None:
+    The rounds are those of `Fit.list_round_sizes`, and then the validation. Posterior rounds are
+    skipped once every treatment is finished.
+    """
+
+    def __init__(
+        self,
+        fit: Fit,
+        treatments: Mapping[str, Observations],
+        build_likelihood: Callable[[Observations], Likelihood] = HistogramLikelihood,
+    ) -> None:
         self.fit, self.treatments = fit, treatments
+        self.likelihoods = {name: build_likelihood(data) for name, data in treatments.items()}
+        self.estimates: dict[str, Estimate] = {}
         self.round = 0
         self.trials: list[Trial] = []
         self.used: list[Partition] = []
-        schedule = SearchSchedule.from_budget(fit.settings.budget)
-        self._round_sizes = schedule.round_sizes
-        self._sampler = Sampler(schedule, len(fit.free), len(treatments), fit.seed)
-        self._index_by_treatment = {treatment: k for k, treatment in enumerate(treatments)}
-        self._counts = np.array([compute_counts(data) for data in treatments.values()])
-        self._frequencies = np.array([data.histogram for data in treatments.values()])
-        self._results_by_cell: dict[Cell, Array] = {}
-        self.pending = self._propose_partitions()
+        self._round_sizes = fit.list_round_sizes(len(treatments))
+        self._closest_round = len(self._round_sizes) - 1
+        self._unfinished = list(treatments)
+        self._statistics: dict[Summarizer, list[Array]] = defaultdict(list)
+        self._replicate_counts: Counter[Cell] = Counter()
+        self._rng = np.random.default_rng(fit.seed)
+        # Without free parameters, one unused dimension spreads the draws over the trials.
+        self._prior = Proposal.from_prior(dimension_count := max(len(fit.free), 1))
+        # These do not depend on the data, so fits over the same ranges share their cells.
+        positions = sample_sobol_points(dimension_count, self._round_sizes[0], fit.seed)
+        self.pending = self._add_trials(positions)
 
-    def complete_round(self, read_histograms: HistogramReader) -> None:
+    def complete_round(self, read_cells: CellReader) -> None:
         """Evaluate the `pending` partitions, and propose those of the next round."""
-        if self.round < len(self._round_sizes):
-            trials = self.trials[-self._round_sizes[self.round] :]
-            results = [self._evaluate_cell(trial.partition, read_histograms) for trial in trials]
-            self._sampler.record_results(*np.stack(results, axis=-1))
+        if self.round <= self._closest_round:
+            self._record_statistics(read_cells)
+        if self.round < self._closest_round:
+            self._update_estimates()
         self.used += self.pending
         self.round += 1
-        self.pending = self._propose_partitions()
+        if self.round < self._closest_round and (positions := self._draw_posterior_positions()):
+            self.pending = self._add_trials(positions)
+        elif self.round <= self._closest_round:
+            self.round = self._closest_round
+            proposals = [estimate.find_closest_region() for estimate in self.estimates.values()]
+            self.pending = self._add_trials(self._draw_positions(proposals, self._round_sizes[-1]))
+        elif self.round == self._closest_round + 1:
+            validations = map(self.build_validation, self.treatments)
+            self.pending = list(dict.fromkeys(p for pair in validations for p in pair))
+        else:
+            self.pending = []
 
-    def get_distances(self, treatment: str) -> Array:
-        """Each trial's total variation from the treatment's donations."""
-        distances: Array = self._sampler.distances[self._index_by_treatment[treatment]]
-        return distances
+    def complete_stored_rounds(self, index: StoreIndex) -> None:
+        """Complete each round whose cells are all in the store, which is how a fit resumes."""
+        while self.pending and not any(index.find_coverage(p).gaps for p in self.pending):
+            self.complete_round(partial(iter_stored_cells, index))
 
-    def get_log_likelihoods(self, treatment: str) -> Array:
-        values: Array = self._sampler.log_likelihoods[self._index_by_treatment[treatment]]
-        return values
+    def compute_distances(self, treatment: str) -> Array:
+        """Each trial's distance from the treatment's data."""
+        likelihood = self.likelihoods[treatment]
+        return likelihood.compute_distances(np.array(self._statistics[likelihood.summarizer]))
 
     def build_validation(self, treatment: str) -> Validation:
-        settings = self.fit.settings
-        replicates = range(settings.replicates, settings.replicates + settings.fresh_replicates)
-        best = self.trials[self.get_distances(treatment).argmin()]
-        without_fixed = self.fit.build_cell(best.point | _remove_fixed_types(best.partition.cell))
-        return Validation(
-            Partition(best.partition.cell, replicates), Partition(without_fixed, replicates)
-        )
+        best = self.trials[self.compute_distances(treatment).argmin()]
+        cell = best.partition.cell
+        first = self._replicate_counts[cell]
+        replicates = range(first, first + self.fit.settings.fresh_replicates)
+        without_fixed = self.fit.build_cell(best.point | _remove_fixed_types(cell))
+        return Validation(Partition(cell, replicates), Partition(without_fixed, replicates))
 
-    def build_posterior(self, treatment: str) -> Posterior:
-        index = self._index_by_treatment[treatment]
-        return Posterior(
-            pd.DataFrame([trial.point for trial in self.trials]),
-            self._sampler.compute_weights(index),
-            self._sampler.compute_log_evidence(index),
-        )
+    def _record_statistics(self, read_cells: CellReader) -> None:
+        summarizers = {likelihood.summarizer for likelihood in self.likelihoods.values()}
+        added = defaultdict(list)  # A reader's error leaves the state as it was.
+        for (cell, _), row_groups in zip(self.pending, read_cells(self.pending), strict=True):
+            parts = defaultdict(list)
+            for records in row_groups:
+                for summarizer in summarizers:
+                    parts[summarizer].append(summarizer.compute_statistics(cell, records))
+            for summarizer in summarizers:
+                added[summarizer].append(np.concatenate(parts[summarizer]))
+        for summarizer in summarizers:
+            self._statistics[summarizer] += added[summarizer]
 
-    def check_predictions(
-        self, treatment: str, read_histograms: HistogramReader
-    ) -> PredictiveCheck:
-        index = self._index_by_treatment[treatment]
-
-        def get_concentrations(trial_index: int) -> Array:
-            partition = self.trials[trial_index].partition
-            histograms = read_histograms(partition)
-            return compute_concentrations(histograms, partition.cell.parameters.agents)
-
-        return run_predictive_check(
-            self._counts[index],
-            self._sampler.compute_weights(index),
-            get_concentrations,
-            np.random.default_rng(self.fit.seed),
-        )
-
-    def _propose_partitions(self) -> list[Partition]:
-        partitions: list[Partition] = []
-        if self.round < len(self._round_sizes):
-            for position in self._sampler.propose_positions():
-                point = get_point(self.fit.free, position)
-                partition = Partition(
-                    self.fit.build_cell(point), range(self.fit.settings.replicates)
-                )
-                self.trials.append(Trial(self.round, point, partition))
-                partitions.append(partition)
-        elif self.round == len(self._round_sizes):
-            for treatment in self.treatments:
-                partitions += self.build_validation(treatment)
-        return list(dict.fromkeys(partitions))
-
-    def _evaluate_cell(self, partition: Partition, read_histograms: HistogramReader) -> Array:
-        """The log likelihood and the distance, as (2, treatments)."""
-        cell = partition.cell
-        if cell not in self._results_by_cell:
-            histograms = read_histograms(partition)
-            concentrations = compute_concentrations(histograms, cell.parameters.agents)
-            log_likelihoods = compute_log_likelihood(concentrations, self._counts)
-            distances = compute_total_variation(histograms[0].mean(axis=0), self._frequencies)
-            self._results_by_cell[cell] = np.array([log_likelihoods, distances])
-        return self._results_by_cell[cell]
-
-
-class Search(Inference):
-    def complete_stored_rounds(self, index: StoreIndex) -> None:
-        """Complete each round whose cells are all in the store."""
-        while self.pending and not any(index.find_coverage(p).gaps for p in self.pending):
-            self.complete_round(functools.partial(read_state_histograms, index))
-
-
-def read_fitted_treatments(fit: Fit) -> dict[str, Observations]:
-    """The treatment that `fit` names, or else all those of its dataset."""
-    treatments = read_dataset(fit.dataset.name, fit.dataset.settings)
-    if fit.settings.treatment is None:
-        return treatments
-    try:
-        name = select_treatment(treatments, fit.settings.treatment)
-    except AltruismError as error:
-        raise AltruismError(f"fits.{fit.name}.treatment: {error}") from None
-    return {name: treatments[name]}
-
-
-def compute_state_histograms(records: Records) -> Array:
-    """The frequencies of donations and of aspirations, as (2, replicates, bins)."""
-    return np.array([compute_histograms(records[state]) for state in ("donations", "aspirations")])
-
-
-def read_state_histograms(index: StoreIndex, partition: Partition) -> Array:
-    groups = []
-    for path, replicates in index.find_files(partition):
-        for records in read_records(path, replicates):
+    def _update_estimates(self) -> None:
+        positions = np.array([trial.position for trial in self.trials])
+        statistics = {key: np.array(values) for key, values in self._statistics.items()}
+        for index, (name, likelihood) in enumerate(self.likelihoods.items()):
+            if name not in self._unfinished:
+                continue
             cancellation.raise_if_cancelled()
-            groups.append(compute_state_histograms(records))
-    return np.concatenate(groups, axis=1)
+            proposal = self.estimates[name].proposal if name in self.estimates else self._prior
+            covariance = np.atleast_2d(np.cov(proposal.draw_sample(1000, self._rng).positions.T))
+            emulator = Emulator(
+                self.fit.free, positions, statistics[likelihood.summarizer], covariance
+            )
+            seed = [self.fit.seed, self.round, index]
+            self.estimates[name] = estimate = Estimate(likelihood, emulator, proposal, seed)
+            if self.fit.settings.budget is None and self._is_finished(estimate):
+                self._unfinished.remove(name)
+
+    def _is_finished(self, estimate: Estimate) -> bool:
+        return estimate.is_precise or (
+            len(self.trials) >= _MIN_TRIALS_FOR_REJECTION
+            and estimate.predictive_check[0] <= _CLEAR_REJECTION_LEVEL
+        )
+
+    def _draw_posterior_positions(self) -> list[Array]:
+        size = math.ceil(
+            self._round_sizes[self.round] * len(self._unfinished) / len(self.treatments)
+        )
+        remaining_count = self.fit.max_trial_count - self._round_sizes[-1] - len(self.trials)
+        proposals = [self.estimates[name].proposal for name in self._unfinished]
+        widened = [proposal.widen_components(_WIDENING) for proposal in proposals]
+        return self._draw_positions(widened, min(size, remaining_count))
+
+    def _draw_positions(self, proposals: Sequence[Proposal], count: int) -> list[Array]:
+        """`count` positions, from each of `proposals` in turn."""
+        indices = (len(self.trials) + np.arange(count)) % max(len(proposals), 1)
+        return [
+            position
+            for proposal, draw_count in zip(proposals, np.bincount(indices).tolist(), strict=False)
+            for position in proposal.draw_sample(draw_count, self._rng).positions
+        ]
+
+    def _add_trials(self, positions: Iterable[Array]) -> list[Partition]:
+        fit, first_trial = self.fit, len(self.trials)
+        for position in positions:
+            point = get_point(fit.free, position[: len(fit.free)])
+            cell = fit.build_cell(point)
+            first = self._replicate_counts[cell]
+            self._replicate_counts[cell] = stop = first + fit.settings.replicates
+            partition = Partition(cell, range(first, stop))
+            self.trials.append(Trial(self.round, position, point, partition))
+        return [trial.partition for trial in self.trials[first_trial:]]

@@ -1,7 +1,8 @@
-"""Summaries of a posterior, and of the difference between two."""
+"""Weighted samples, their summaries, and the tables of a fit."""
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +15,43 @@ from altruism.config.ranges import Interval
 
 Row = dict[str, object]
 
-MIN_EFFECTIVE_SAMPLES = 100
 _DIFFERENCE_DRAW_COUNT = 10_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FitResult:
+    """The workflow's tables of these names for one fit. docs/fitting.md defines their columns."""
+
+    check: pd.DataFrame
+    posterior: pd.DataFrame
+    samples: pd.DataFrame
+    differences: pd.DataFrame
+    predictive: pd.DataFrame
+    best: pd.DataFrame
+    histogram: pd.DataFrame
+    distances: pd.DataFrame
+    trials: pd.DataFrame
+
+    def __repr__(self) -> str:
+        lines = (f"{row.treatment}: {row.summary}" for row in self.check.itertuples())
+        return "\n".join(
+            [f"FitResult({self.check['fit'][0]!r})", *(s.removeprefix(": ") for s in lines)]
+        )
+
+    @property
+    def priors(self) -> pd.DataFrame:
+        """The first row of `posterior` for each free parameter, indexed by its name."""
+        return self.posterior.drop_duplicates("parameter").set_index("parameter")
+
+
+def format_mark(checks: pd.DataFrame) -> str:
+    """What makes these rows of check.csv unreliable, or an empty text."""
+    marks = {"rejected": "rejected by the data", "too_few_samples": "too few samples"}
+    return "; ".join(
+        mark + f" in {count} of {len(checks)} treatments" * (count < len(checks))
+        for column, mark in marks.items()
+        if (count := int(checks[column].sum()))
+    )
 
 
 class Posterior(NamedTuple):
@@ -23,16 +59,7 @@ class Posterior(NamedTuple):
 
     samples: pd.DataFrame  # a column for each free parameter
     weights: Array
-    log_evidence: float
-
-    @property
-    def effective_size(self) -> float:
-        return float(compute_effective_size(self.weights))
-
-    @property
-    def log_evidence_standard_error(self) -> float:
-        """The weights' coefficient of variation, over the square root of their number."""
-        return math.sqrt(max(1 / self.effective_size - 1 / len(self.weights), 0))
+    effective_size: float
 
 
 def summarize_marginals(posterior: Posterior, ranges: Varied) -> Iterator[Row]:

@@ -26,6 +26,7 @@ BUILT_IN = {
         np.arange(11) / 10,
         _ENGEL / _ENGEL.sum() * 20_813,
         source="Engel (2011), Dictator games: a meta study, Figure 2; from public transcriptions",
+        token_count=10,
     ),
     "moblab": Observations(
         np.arange(100) / 100,
@@ -33,5 +34,6 @@ BUILT_IN = {
         source=(
             "MobLab players in Mei, Xie, Yuan and Jackson (2024); counted from their public data"
         ),
+        token_count=100,
     ),
 }

@@ -74,6 +74,7 @@ def _read_observations(settings: DatasetSettings) -> dict[str, Observations]:
         treatment_indices, treatments = identify_treatments(decisions["treatment"], settings.by)
     if cluster_labels := [column for _, column in decisions.filter(like="cluster_").items()]:
         decisions["cluster"] = identify_clusters(cluster_labels)
+    has_whole_amounts = _has_whole_amounts(decisions)
     observations = {}
     for index, treatment in enumerate(treatments):
         rows = decisions[treatment_indices == index]
@@ -82,12 +83,15 @@ def _read_observations(settings: DatasetSettings) -> dict[str, Observations]:
             raise AltruismError(
                 f"treatment `{treatment}` has only expectations. Exclude it with `where`."
             )
+        endowments = rows["endowment"].unique()
+        has_tokens = has_whole_amounts and len(endowments) == 1
         observations[treatment] = Observations(
             donations.shares,
             donations.counts,
             donations.clusters,
             source=path.name,
             expectations=_build_sample(rows, "expectation"),
+            token_count=settings.token_count or (round(endowments[0]) if has_tokens else None),
             left_out_by_where=left_out["where"],
             left_out_blank=left_out["blank"],
             left_out_summary=left_out["summary"],
@@ -98,6 +102,12 @@ def _read_observations(settings: DatasetSettings) -> dict[str, Observations]:
             "recipients' rows hold the expectations, select those rows too."
         )
     return observations
+
+
+def _has_whole_amounts(decisions: pd.DataFrame) -> bool:
+    endowments = decisions["endowment"].to_numpy()
+    amounts = (endowments * decisions[name].to_numpy() for name in ("donation", "expectation"))
+    return not any((abs(values - values.round()) > 1e-6).any() for values in (endowments, *amounts))
 
 
 def _build_sample(decisions: pd.DataFrame, column: str) -> Sample | None:
@@ -123,7 +133,7 @@ class _DecisionReader:
         self.left_out: Counter[str] = Counter()
 
     def read_decisions(self) -> pd.DataFrame:
-        """The columns are donation, expectation, count, and any treatment and cluster labels."""
+        """The columns are donation, expectation, count, endowment, and any labels."""
         settings, table, rounds = self._settings, self._table, self._rounds
         if len(rounds) > 1 and settings.count_column and not settings.cluster_column:
             raise AltruismError(
@@ -188,6 +198,7 @@ class _DecisionReader:
 
         columns = {"donation": donations, "expectation": expectations, "count": counts}
         decisions = pd.DataFrame(columns)[is_used]
+        decisions["endowment"] = numbers.read_endowments(endowment, is_used)
         if settings.by:
             decisions["treatment"] = get_row_labels(table, names[settings.by], is_used, "treatment")
         for index, name in enumerate(settings.cluster_column or []):

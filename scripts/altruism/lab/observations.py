@@ -11,6 +11,7 @@ class Observations(Sample):
 
     source: str
     expectations: Sample | None = None
+    token_count: int | None = None  # the endowment, if only whole tokens of it could be given
     left_out_by_where: int = 0
     left_out_blank: int = 0
     left_out_summary: int = 0

@@ -1,6 +1,7 @@
 """Write a dataset's summary, histograms and contrasts."""
 
 import math
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,6 @@ import pandas as pd
 from altruism.config.datasets import DatasetSettings
 from altruism.lab.dataset import read_dataset
 from altruism.lab.observations import Observations
-from altruism.lab.summary_tables import COVARIANCE_COLUMNS
 from altruism.statistics.contrasts import compute_contrasts
 from altruism.statistics.intervals import build_interval
 from altruism.statistics.measures import DISTANCES, PAPER_BINS
@@ -39,7 +39,7 @@ def _describe_expectations(sample: Sample | None) -> dict[str, float]:
     return {"expectation_n": sample.n, "expectation_effective_n": sample.effective_n, **estimates}
 
 
-def _summarize_treatment(observations: Observations, seed: int) -> dict[str, float | str]:
+def _summarize_treatment(observations: Observations, seed: int) -> dict[str, object]:
     left_out = {
         "left_out_by_where": observations.left_out_by_where,
         "left_out_blank": observations.left_out_blank,
@@ -49,6 +49,7 @@ def _summarize_treatment(observations: Observations, seed: int) -> dict[str, flo
         **describe_sample(observations),
         **_compute_sampling_distances(observations, seed),
         **_describe_expectations(observations.expectations),
+        "token_count": observations.token_count,
         "left_out": sum(left_out.values()),
         **left_out,
         "source": observations.source,
@@ -65,9 +66,21 @@ def _tabulate_histogram(name: str, treatment: str, observations: Observations) -
             "bin_start": np.arange(PAPER_BINS) / PAPER_BINS,
             "frequency": observations.histogram,
             "expectation_frequency": math.nan if expectations is None else expectations.histogram,
-            **dict(zip(COVARIANCE_COLUMNS, observations.histogram_covariance, strict=True)),
+            **{f"covariance_{k}": row for k, row in enumerate(observations.histogram_covariance)},
         }
     )
+
+
+def summarize_dataset(
+    name: str, treatments: Mapping[str, Observations], seed: int
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The tables of summary.csv and histogram.csv."""
+    summary = pd.DataFrame(
+        {"dataset": name, "treatment": treatment, **_summarize_treatment(observations, seed)}
+        for treatment, observations in treatments.items()
+    )
+    histograms = [_tabulate_histogram(name, *item) for item in treatments.items()]
+    return summary.astype({"token_count": "Int64"}), pd.concat(histograms)
 
 
 def describe_dataset(
@@ -80,13 +93,9 @@ def describe_dataset(
     contrasts_path: Path,
 ) -> None:
     treatments = read_dataset(name, settings)
-    summaries = [
-        {"dataset": name, "treatment": treatment, **_summarize_treatment(observations, seed)}
-        for treatment, observations in treatments.items()
-    ]
-    histograms = [_tabulate_histogram(name, *item) for item in treatments.items()]
+    summary, histogram = summarize_dataset(name, treatments, seed)
     contrasts = compute_contrasts(treatments, seed)
     contrasts.insert(0, "dataset", name)
-    write_csv(pd.DataFrame(summaries), summary_path)
-    write_csv(pd.concat(histograms), histogram_path)
+    write_csv(summary, summary_path)
+    write_csv(histogram, histogram_path)
     write_csv(contrasts, contrasts_path)

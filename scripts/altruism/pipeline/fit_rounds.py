@@ -5,6 +5,7 @@ import csv
 import math
 from functools import cached_property
 from pathlib import Path
+from statistics import fmean
 
 from altruism.digests import compute_digest
 from altruism.errors import AltruismError
@@ -15,8 +16,13 @@ from altruism.pipeline.context import WorkflowContext
 from altruism.pipeline.plan import SimulationPlan
 from altruism.store.cells import Partition
 from altruism.store.index import StoreIndex
-from altruism.study.fits import Fit, list_largest_rounds
-lazy from altruism.fitting.inference import Search, read_fitted_treatments
+from altruism.study.fits import Fit
+lazy from altruism.fitting.inference import Inference, read_fitted_treatments
+
+# Without a `budget`, most fits end within this many rounds after the first.
+_TYPICAL_POSTERIOR_ROUND_COUNT = 3
+# The time of the analysis, which uses one core: for each cell, and each treatment in each round.
+_SECONDS_PER_TRIAL, _SECONDS_PER_ESTIMATE = 3e-3, 0.4
 
 
 class FitRounds:
@@ -27,12 +33,12 @@ class FitRounds:
         self.batch_prefix = f"fit-{compute_digest(repr(fit))}"
 
     @cached_property
-    def _search(self) -> Search:
-        search = Search(self.fit, read_fitted_treatments(self.fit))
+    def _search(self) -> Inference:
+        search = Inference(self.fit, read_fitted_treatments(self.fit))
         search.complete_stored_rounds(StoreIndex(self._plan.index.root))
         return search
 
-    def advance_search(self) -> Search:
+    def advance_search(self) -> Inference:
         """The search, at the first round that the store lacks now."""
         self._search.complete_stored_rounds(StoreIndex(self._plan.index.root))
         return self._search
@@ -53,23 +59,41 @@ class FitRounds:
     @cached_property
     def markers(self) -> dict[str, list[Path]]:
         """For each missing round's batch, in order, the outputs of its simulation jobs."""
-        markers: dict[str, list[Path]] = {}
-        seconds_by_marker: dict[Path, float] = {}
-        first_round, treatment_count = 0, 1
+        settings, largest_cell = self.fit.settings, self.fit.build_largest_cell()
+        first_round, treatment_count, cells = 0, 1, [largest_cell]
         with contextlib.suppress(AltruismError):  # The job that reads the dataset reports it.
             first_round, treatment_count = self._search.round, len(self._search.treatments)
-        rounds = list_largest_rounds(self.fit, treatment_count)
-        for index, partitions in enumerate(rounds[first_round:], first_round):
-            batch = f"{self.batch_prefix}-{index}"
-            seconds = sum(map(estimate_cpu_seconds, partitions))
+            cells = [partition.cell for partition in self._search.pending[:32]]
+        rounds = [
+            (size, settings.replicates) for size in self.fit.list_round_sizes(treatment_count)
+        ]
+        rounds.append((2 * treatment_count, settings.fresh_replicates))
+        last_typical = max(first_round, _TYPICAL_POSTERIOR_ROUND_COUNT)
+        unlikely_rounds = () if settings.budget else range(last_typical + 1, len(rounds) - 2)
+
+        markers: dict[str, list[Path]] = {}
+        seconds_by_marker: dict[Path, float] = {}
+        for index, (size, replicate_count) in enumerate(rounds[first_round:], first_round):
+            batch, replicates = f"{self.batch_prefix}-{index}", range(replicate_count)
+            seconds = size * fmean(estimate_cpu_seconds(Partition(c, replicates)) for c in cells)
             count = 1 if self._context.core_count else compute_cluster_job_count(seconds)
             self._plan.job_sizes[batch] = JobSize.from_partitions(
-                partitions[: math.ceil(len(partitions) / count)], self._plan.get_thread_count(1)
+                [Partition(largest_cell, replicates)] * math.ceil(size / count),
+                self._plan.get_thread_count(1),
             )
             markers[batch] = [batches.get_marker_path(batch, part) for part in range(count)]
-            seconds_by_marker |= dict.fromkeys(markers[batch], seconds / count)
-        message = f"fit {self.fit.name}: {len(markers)} rounds to simulate"
-        self._plan.log_preview(message, seconds_by_marker)
+            analysis_seconds = size * _SECONDS_PER_TRIAL + treatment_count * _SECONDS_PER_ESTIMATE
+            seconds += analysis_seconds * (self._context.core_count or 1)
+            if index not in unlikely_rounds:
+                seconds_by_marker |= dict.fromkeys(markers[batch], seconds / count)
+        plan = f"{len(markers)} rounds to simulate"
+        if unlikely_rounds:
+            cell_count = sum(rounds[i][0] for i in range(last_typical + 1))
+            plan = (
+                f"runs until it is precise, up to {self.fit.max_trial_count:,} cells. "
+                f"With a typical {cell_count:,}"
+            )
+        self._plan.log_preview(f"fit {self.fit.name}: {plan}", seconds_by_marker)
         return markers
 
     def list_markers_before(self, batch: str | None) -> list[Path]:
@@ -78,8 +102,12 @@ class FitRounds:
         return [[], *self.markers.values()][position]
 
     def propose_round(self, batch: str, manifest: Path, max_replicate_count: int) -> None:
-        """Advance the search, and write the partitions that it needs next to `manifest`."""
-        pending = self.advance_search().pending
+        """Advance the search, and write the partitions that it needs next to `manifest`.
+
+        The manifest of a round that the search has skipped is empty.
+        """
+        search, round_index = self.advance_search(), int(batch.rpartition("-")[2])
+        pending = search.pending if search.round <= round_index else []
         missing = StoreIndex(self._plan.index.root).reserve_missing(pending, max_replicate_count)
         parts = split_round_robin(missing, len(self.markers[batch]))
         batches.write_manifest(manifest, self._plan.job_sizes[batch], parts)

@@ -28,6 +28,8 @@ from altruism.study.user_measures import check_measure_names, load_measures
 
 type PanelSelection = int | dict[str, tuple[ParameterValue, ...]]  # a count, or values by axis
 
+_TYPICAL_BUDGET = 1000  # The limits count a fit without a `budget` as this many cells.
+
 
 @dataclass(frozen=True)
 class Study:
@@ -165,7 +167,7 @@ def _check_design_sizes(settings: Settings, spaces: Mapping[str, ParameterSpace]
     sizes = [
         (space.size, settings.scenarios[name].replicates or settings.replicates)
         for name, space in spaces.items()
-    ] + [(fit.budget, fit.replicates) for fit in settings.fits.values()]
+    ] + [(fit.budget or _TYPICAL_BUDGET, fit.replicates) for fit in settings.fits.values()]
     yield from check_limits(
         "The study",
         scenarios=len(spaces),
@@ -185,7 +187,8 @@ def _check_cell_sizes(scenarios: Iterable[Scenario], fits: Iterable[Fit]) -> Ite
     runs = [(cell, scenario.replicates) for scenario in scenarios for cell in scenario.cells]
     for fit in fits:
         largest_cell = fit.build_largest_cell()
-        run_count = fit.settings.budget * fit.settings.replicates + fit.settings.fresh_replicates
+        run_count = (fit.settings.budget or _TYPICAL_BUDGET) * fit.settings.replicates
+        run_count += fit.settings.fresh_replicates
         runs.append((largest_cell, run_count))
     return check_limits(
         "The study",

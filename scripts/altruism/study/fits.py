@@ -1,22 +1,28 @@
 """A fit's definition, and its validation against the rest of the study."""
 
 import itertools
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
 
 from altruism.config.columns import check_fit_columns
 from altruism.config.designs import Point, Varied, get_point
-from altruism.config.fits import FitSettings
+from altruism.config.fits import MAX_DEFAULT_TRIALS, FitSettings
+from altruism.config.ranges import Interval
 from altruism.config.rule_parameters import get_own_fields
 from altruism.config.settings import Settings
 from altruism.config.validation import raise_config_error
 from altruism.errors import AltruismError
 from altruism.simulation.rules import Rule
-from altruism.store.cells import Cell, Partition
+from altruism.store.cells import Cell
 from altruism.store.inputs import CellInputs
 from altruism.study.cell_builder import CellBuilder, check_unread_inputs
 from altruism.study.datasets import Dataset
+
+# Without a `budget`, the trials for each unfinished treatment in each posterior round.
+_DEFAULT_ROUND_SIZES = (64, 64, 128, 256, 512, 1024, 2048, MAX_DEFAULT_TRIALS)
+_MIN_ROUND_SIZE = 24
+_CLOSEST_TRIAL_COUNT = 16  # for each treatment
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,7 @@ class Fit:
 
     @property
     def rules(self) -> list[Rule]:
-        return list({id(each.rule): each.rule for each in self.inputs}.values())
+        return list({id(inputs.rule): inputs.rule for inputs in self.inputs}.values())
 
     def build_cell(self, point: Point) -> Cell:
         return self.builder.build_cell(self.fixed | point)
@@ -40,6 +46,29 @@ class Fit:
     def build_largest_cell(self) -> Cell:
         """The cell at the upper end of every range, from which sizes and costs are estimated."""
         return self.build_cell(get_point(self.free, [1] * len(self.free)))
+
+    @property
+    def max_trial_count(self) -> int:
+        return self.settings.budget or MAX_DEFAULT_TRIALS
+
+    def list_round_sizes(self, treatment_count: int) -> list[int]:
+        """The most trials in each round: from the prior, the posterior, and the closest region."""
+        limit = self.max_trial_count
+        closest_size = min(_CLOSEST_TRIAL_COUNT * treatment_count, limit // 8)
+        # The first round is a power of two, for the balance of the Sobol sequence.
+        if self.settings.budget is None:
+            choices = (prior for prior in self.free.values() if not isinstance(prior, Interval))
+            size = max(32 << min(len(self.free), 4), 32 * math.prod(map(len, choices)))
+            sizes = [min(size * treatment_count, limit) for size in _DEFAULT_ROUND_SIZES]
+            return [_round_to_power_of_two(min(size, limit // 4)), *sizes, closest_size]
+        prior_size = _round_to_power_of_two(max(limit // 4, 8))
+        remainder = limit - prior_size - closest_size
+        round_count = min(max(remainder // _MIN_ROUND_SIZE, 1), len(_DEFAULT_ROUND_SIZES))
+        return [prior_size, *[remainder // round_count] * round_count, closest_size]
+
+
+def _round_to_power_of_two(count: int) -> int:
+    return 1 << count.bit_length() - 1
 
 
 def build_fit(
@@ -67,42 +96,6 @@ def build_fit(
     builder.build_cells(key, (fixed | get_point(free, position) for position in positions))
     inputs = builder.list_inputs(free, fixed)
     check_fit_columns(
-        key, (k for each in inputs for k in get_own_fields(each.rule.parameter_class))
+        key, (name for used in inputs for name in get_own_fields(used.rule.parameter_class))
     )
     return Fit(name, fit_settings, dataset, fixed, settings.seed, free, inputs, builder)
-
-
-_MIN_ROUND_SIZE = 24
-_MAX_ADAPTIVE_ROUNDS = 20
-
-
-class SearchSchedule(NamedTuple):
-    """The number of cells in each round of the sampler."""
-
-    prior_size: int  # The first round, a Sobol sample of the prior.
-    adaptive_round_count: int
-    adaptive_round_size: int
-
-    @classmethod
-    def from_budget(cls, budget: int) -> Self:
-        # The largest power of two within a quarter of the budget, for the balance of the sequence.
-        prior_size = max(8, 2 ** (budget // 4).bit_length() // 2)
-        remainder = budget - prior_size
-        round_count = min(max(remainder // _MIN_ROUND_SIZE, 1), _MAX_ADAPTIVE_ROUNDS)
-        return cls(prior_size, round_count, remainder // round_count)
-
-    @property
-    def round_sizes(self) -> list[int]:
-        return [self.prior_size] + [self.adaptive_round_size] * self.adaptive_round_count
-
-    def minimizes_distance(self, round_index: int) -> bool:
-        """The last quarter of the adaptive rounds sample near the cells of least distance."""
-        return round_index > self.adaptive_round_count - self.adaptive_round_count // 4
-
-
-def list_largest_rounds(fit: Fit, treatment_count: int) -> list[list[Partition]]:
-    """For each round, partitions that are as large as its own can be."""
-    settings, cell = fit.settings, fit.build_largest_cell()
-    sizes = SearchSchedule.from_budget(settings.budget).round_sizes
-    validation = [Partition(cell, range(settings.fresh_replicates))] * 2 * treatment_count
-    return [*([Partition(cell, range(settings.replicates))] * size for size in sizes), validation]

@@ -17,6 +17,8 @@ from altruism.tables.cell_statistics import (
     build_histogram_columns,
     compute_cell_statistics,
 )
+from altruism.tables.comparison import STORED_GIFT_COLUMNS
+from altruism.tables.gifts import MeanResponses
 from altruism.tables.headlines import ScenarioPools
 from altruism.tables.sensitivity import summarize_halves
 from altruism.tables.stored_cells import iter_records, write_cell_listing
@@ -36,6 +38,7 @@ def aggregate_cells(
     """
     cell_columns = scenario.list_cell_columns()
     pools = ScenarioPools(scenario, cell_columns)
+    responses = MeanResponses(scenario, STORED_GIFT_COLUMNS)
     summary_rows = []
     with ExitStack() as stack:
         writers = {
@@ -44,7 +47,7 @@ def aggregate_cells(
         for cell_index, row_groups in enumerate(records_by_cell):
             statistics = compute_cell_statistics(
                 scenario.cells[cell_index],
-                row_groups,
+                responses.observe_cell(cell_index, row_groups),
                 scenario.bins,
                 scenario.measures,
                 scenario.user_measures,
@@ -53,7 +56,11 @@ def aggregate_cells(
             paper_histograms = average_replicates(statistics.paper_histograms)
             writers["replicates"].append(cell_columns[cell_index], statistics.measures)
             writers["histograms"].append(key, build_histogram_columns(statistics.mean_histograms))
-            writers["paper_bins"].append(key, build_histogram_columns(paper_histograms))
+            gifts = {
+                f"{name}_frequency": responses.get_frequencies(token_count)[0, cell_index]
+                for token_count, name in STORED_GIFT_COLUMNS.items()
+            }
+            writers["paper_bins"].append(key, build_histogram_columns(paper_histograms) | gifts)
             writers["trajectories"].append(key, statistics.trajectories)
             estimates = estimate_measures(
                 scenario.measures, statistics.measures, statistics.paper_histograms["donations"]

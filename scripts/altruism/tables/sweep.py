@@ -32,6 +32,7 @@ class Sweep:
         histograms: A row for each cell and bin.
         trajectories: A row for each cell and recorded step.
         sensitivity: The Sobol indices, if the design is `sensitivity`.
+        distances: A row for each dataset, treatment and cell, if `run_sweep` was given `datasets`.
     """
 
     name: str
@@ -42,6 +43,7 @@ class Sweep:
     histograms: pd.DataFrame = field(default_factory=pd.DataFrame)
     trajectories: pd.DataFrame = field(default_factory=pd.DataFrame)
     sensitivity: pd.DataFrame | None = None
+    distances: pd.DataFrame | None = None
 
     def __repr__(self) -> str:
         return f"Sweep({self.name!r}, axes={self.axis_names}, cell_count={len(self.summary)})"
@@ -90,6 +92,7 @@ class Sweep:
             histograms=filter_rows(self.histograms),
             trajectories=filter_rows(self.trajectories),
             sensitivity=None,
+            distances=None if self.distances is None else filter_rows(self.distances),
         )
 
 

@@ -3,6 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import fields
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.typing import ColorType, LineStyleType
+from scipy.ndimage import gaussian_filter1d
 
 from altruism.arrays import Array
 from altruism.config.figures import FigureSettings
@@ -21,6 +23,7 @@ from altruism.figures.chart import (
     Chart,
     add_legend,
     add_panel_letters,
+    build_empty_chart,
     create_blank_figure,
     create_figure,
     set_log_scale,
@@ -33,48 +36,29 @@ from altruism.figures.style import (
     DONATION_COLOUR,
     get_figure_width,
     get_font_size,
-    use_plain_text,
     wrap_text,
 )
-from altruism.fitting.posterior import resample_indices
+from altruism.fitting.posterior import (
+    FitResult,
+    compute_effective_size,
+    format_mark,
+    resample_indices,
+)
 from altruism.store.tables import read_csv
 
-_MARGINAL_BIN_COUNT = 20
+_MARGINAL_BIN_COUNT = 400
 _MAX_PAIRED_PARAMETERS = 6
 _PAIR_DRAW_COUNT = 500  # For all treatments together.
 _LINE_STYLES = ("-", "--", "-.", ":")
 _MARKERS = "os^vD"
+_NO_PARAMETERS = "This fit has no free parameters."
 
 
-class FitTables(NamedTuple):
-    """The files of these names in results/fits/NAME/."""
-
-    check: pd.DataFrame
-    predictive: pd.DataFrame
-    posterior: pd.DataFrame
-    samples: pd.DataFrame
-    best: pd.DataFrame
-    histogram: pd.DataFrame
-
-    def format_title(self, subject: str) -> str:
-        fit, dataset = self.check.iloc[0][["fit", "dataset"]]
-        return f"{format_name(fit)}, fitted to {format_name(dataset)}: {subject}"
-
-    def format_caveats(self) -> str:
-        """For the title of a figure of the posterior, which may be shown without its caption."""
-        caveats = {"rejected": "the data reject the model", "too_few_samples": "too few samples"}
-        text = "; ".join(text for column, text in caveats.items() if self.check[column].any())
-        return text and f" ({text})"
-
-    def format_summaries(self) -> str:
-        return " ".join(
-            f"{row.treatment}: {row.summary}" if row.treatment else row.summary
-            for row in self.check.itertuples()
-        )
-
-    def get_priors(self) -> pd.DataFrame:
-        """A row for each free parameter, indexed by its name."""
-        return self.posterior.drop_duplicates("parameter").set_index("parameter")
+def _format_title(tables: FitResult, subject: str) -> str:
+    """With the fit's mark, since a figure may be shown without the check."""
+    fit, dataset = map(format_name, tables.check.iloc[0][["fit", "dataset"]])
+    mark = format_mark(tables.check)
+    return f"{fit}, fitted to {dataset}: {subject}" + f" ({mark})" * bool(mark)
 
 
 class _SeriesStyle(NamedTuple):
@@ -93,10 +77,9 @@ def _list_series_styles(treatments: Iterable[str]) -> dict[str, _SeriesStyle]:
     }
 
 
-@use_plain_text()
-def build_predictive_chart(tables: FitTables) -> Chart:
+def build_predictive_chart(tables: FitResult) -> Chart:
     panels = tables.predictive.groupby(["treatment", "variable"], sort=False)
-    figure, axes = create_figure(len(panels), aspect=0.45 if len(panels) == 1 else 0.75)
+    figure, axes = create_figure(len(panels))
     checks = tables.check.set_index("treatment")
     for ax, ((treatment, variable), rows) in zip(axes, panels, strict=True):
         bin_width = 1 / len(rows)
@@ -125,10 +108,10 @@ def build_predictive_chart(tables: FitTables) -> Chart:
     add_panel_letters(axes)
     add_legend(figure, [bars, intervals])
     caption = (
-        f"{tables.format_summaries()} Each simulated sample has the data's effective size, and "
-        "comes from one population drawn from the posterior."
+        "Each simulated sample has the data's effective size, and comes from one population drawn "
+        "from the posterior."
     )
-    return Chart(figure, tables.format_title("predictive check"), caption, tables.predictive)
+    return Chart(figure, _format_title(tables, "predictive check"), caption, tables.predictive)
 
 
 def _compute_bins(prior: pd.Series, values: pd.Series) -> tuple[Array, Array]:
@@ -136,37 +119,54 @@ def _compute_bins(prior: pd.Series, values: pd.Series) -> tuple[Array, Array]:
     spaces: dict[str, Callable[..., Array]] = {"log": np.geomspace}
     space = spaces.get(prior["prior_scale"], np.linspace)
     low, high = prior["prior_low"], prior["prior_high"]
+    if low == high:
+        return np.array([low - 0.5, high + 0.5]), np.ones(1)
     edges = space(low, high, _MARGINAL_BIN_COUNT + 1)
-    prior_sample = space(low, high, 2000 * _MARGINAL_BIN_COUNT + 1)[1::2]
+    prior_sample = space(low, high, 200 * _MARGINAL_BIN_COUNT + 1)[1::2]
     if pd.api.types.is_integer_dtype(values):
         edges = np.unique(np.append(edges[:-1].round(), high + 1)) - 0.5
         prior_sample = prior_sample.round()
     return edges, np.histogram(prior_sample, edges)[0] / len(prior_sample)
 
 
+def _smooth_probabilities(probabilities: Array, weights: Array) -> Array:
+    """A kernel density estimate with Silverman's bandwidth, reflected at the ends of the range."""
+    lower, upper = probabilities.cumsum().searchsorted([0.25, 0.75])
+    bandwidth = 0.9 * (upper - lower + 1) / 1.34 * compute_effective_size(weights) ** -0.2
+    return np.asarray(gaussian_filter1d(probabilities, bandwidth))
+
+
 def _draw_numeric_marginal(
-    ax: Axes, name: str, tables: FitTables, styles: Mapping[str, _SeriesStyle]
+    ax: Axes, name: str, tables: FitResult, styles: Mapping[str, _SeriesStyle]
 ) -> list[pd.DataFrame]:
-    prior = tables.get_priors().loc[name]
+    prior = tables.priors.loc[name]
     edges, prior_probabilities = _compute_bins(prior, tables.samples[name])
-    ax.stairs(prior_probabilities, edges, fill=True, color=DATA_COLOUR)
+    ax.stairs([1], edges[[0, -1]], fill=True, color=DATA_COLOUR)
     plotted = []
     for treatment, samples in tables.samples.groupby("treatment", sort=False):
         probabilities = np.histogram(samples[name], edges, weights=samples["weight"])[0]
-        style = styles[treatment]
-        ax.stairs(probabilities, edges, color=style.colour, linestyle=style.line_style, lw=1.2)
+        x, repeat_count = edges.repeat(2)[1:-1], 2
+        if not pd.api.types.is_integer_dtype(samples[name]):
+            probabilities = _smooth_probabilities(probabilities, samples["weight"].to_numpy())
+            x, repeat_count = (edges[:-1] + edges[1:]) / 2, 1
+        style, densities = (
+            styles[treatment],
+            (probabilities / prior_probabilities).repeat(repeat_count),
+        )
+        ax.plot(x, densities, color=style.colour, linestyle=style.line_style, lw=1.2)
         columns = {"bin_start": edges[:-1], "bin_end": edges[1:], "prior": prior_probabilities}
         plotted.append(
             pd.DataFrame({"treatment": treatment, **columns, "posterior": probabilities})
         )
     ax.margins(x=0)
+    ax.set_ylabel("Density relative to the prior")
     if prior["prior_scale"] == "log":
         set_log_scale(ax)
     return plotted
 
 
 def _draw_choice_marginal(
-    ax: Axes, name: str, tables: FitTables, styles: Mapping[str, _SeriesStyle]
+    ax: Axes, name: str, tables: FitResult, styles: Mapping[str, _SeriesStyle]
 ) -> list[pd.DataFrame]:
     table = tables.samples.pivot_table("weight", name, "treatment", aggfunc="sum")
     positions, prior_probability = np.arange(len(table)), 1 / len(table)
@@ -181,19 +181,20 @@ def _draw_choice_marginal(
             pd.DataFrame({"treatment": treatment, **columns, "posterior": table[treatment].array})
         )
     ax.set_xticks(positions, format_values(table.index), rotation=30, ha="right")
+    ax.set_ylabel("Probability")
     return plotted
 
 
-@use_plain_text()
-def build_posterior_chart(tables: FitTables) -> Chart:
-    priors, styles = tables.get_priors(), _list_series_styles(tables.check["treatment"])
-    column_count = 2 if len(priors) == 4 else 3
-    figure, axes = create_figure(len(priors), column_count, 0.45 if len(priors) == 1 else 0.75)
+def build_posterior_chart(tables: FitResult) -> Chart:
+    priors, styles = tables.priors, _list_series_styles(tables.check["treatment"])
+    if priors.empty:
+        return build_empty_chart(_format_title(tables, "posterior"), _NO_PARAMETERS)
+    figure, axes = create_figure(len(priors))
     plotted = []
     for ax, (name, scale) in zip(axes, priors["prior_scale"].items(), strict=True):
         draw_marginal = _draw_choice_marginal if scale == "choice" else _draw_numeric_marginal
         plotted += [part.assign(parameter=name) for part in draw_marginal(ax, name, tables, styles)]
-        ax.set(xlabel=format_parameter_label(name), ylabel="Probability")
+        ax.set_xlabel(format_parameter_label(name))
         if len(styles) == 1 and scale != "choice":
             ax.set_title("{median:.3g} ({low:.3g} to {high:.3g})".format(**priors.loc[name]))
     add_panel_letters(axes)
@@ -203,18 +204,18 @@ def build_posterior_chart(tables: FitTables) -> Chart:
     ]
     add_legend(figure, [Patch(color=DATA_COLOUR, label="Prior"), *lines])
     caption = (
-        f"{tables.format_summaries()} The probability of each bin, before and after the data. "
+        "Each parameter's posterior density over its prior's, or each choice's probability. "
         "The data do not identify a parameter whose posterior follows its prior."
         + " Titles give the median and the 95% interval."
         * (len(styles) == 1)
     )
-    title = tables.format_title("posterior") + tables.format_caveats()
+    title = _format_title(tables, "posterior")
     return Chart(figure, title, caption, pd.concat(plotted))
 
 
-def _select_paired_columns(tables: FitTables) -> tuple[list[str], str]:
+def _select_paired_columns(tables: FitResult) -> tuple[list[str], str]:
     """The columns of the samples to plot against each other, and a sentence for the caption."""
-    priors = tables.get_priors()
+    priors = tables.priors
     if len(priors) == 1:
         return [*priors.index, "log_likelihood"], " A single parameter has no pairs."
     widths = tables.posterior.groupby("parameter")["width_ratio"].min().fillna(1)
@@ -225,10 +226,10 @@ def _select_paired_columns(tables: FitTables) -> tuple[list[str], str]:
     )
 
 
-def _format_pair_axis(ax: Axes, direction: str, name: str, tables: FitTables, width: float) -> None:
+def _format_pair_axis(ax: Axes, direction: str, name: str, tables: FitResult, width: float) -> None:
     label = wrap_text(format_parameter_label(name), width, get_font_size("axes.labelsize"))
     ax.set(**{f"{direction}label": label})
-    priors, axis = tables.get_priors(), ax.xaxis if direction == "x" else ax.yaxis
+    priors, axis = tables.priors, ax.xaxis if direction == "x" else ax.yaxis
     if name not in priors.index:
         return
     low, high, scale = priors.loc[name, ["prior_low", "prior_high", "prior_scale"]]
@@ -246,15 +247,16 @@ def _format_pair_axis(ax: Axes, direction: str, name: str, tables: FitTables, wi
         axis.set_ticks(ticks, format_values(map(float, ticks)))
 
 
-def _get_coordinates(draws: pd.DataFrame, name: str, tables: FitTables) -> Array:
+def _get_coordinates(draws: pd.DataFrame, name: str, tables: FitResult) -> Array:
     """The values of the column `name`, or for a parameter with choices their indices."""
-    if tables.get_priors()["prior_scale"].get(name) == "choice":
+    if tables.priors["prior_scale"].get(name) == "choice":
         return np.asarray(np.searchsorted(np.unique(tables.samples[name]), draws[name].to_numpy()))
     return np.asarray(draws[name])
 
 
-@use_plain_text()
-def build_pairs_chart(tables: FitTables) -> Chart:
+def build_pairs_chart(tables: FitResult) -> Chart:
+    if tables.posterior.empty:
+        return build_empty_chart(_format_title(tables, "pairs of parameters"), _NO_PARAMETERS)
     names, note = _select_paired_columns(tables)
     styles, rng = _list_series_styles(tables.check["treatment"]), np.random.default_rng(0)
     draw_count = max(_PAIR_DRAW_COUNT // len(styles), 100)
@@ -282,17 +284,16 @@ def build_pairs_chart(tables: FitTables) -> Chart:
         ]
         add_legend(figure, markers)
     caption = (
-        f"{tables.format_summaries()} {draw_count} draws from each posterior, on axes that span "
-        f"the prior. A slanted cloud shows parameters that compensate for each other.{note}"
+        f"{draw_count} draws from each posterior, on axes that span the prior. "
+        f"A slanted cloud shows parameters that compensate for each other.{note}"
     )
     plotted = pd.concat(draws.values())[["treatment", *names]]
-    title = tables.format_title("pairs of parameters") + tables.format_caveats()
+    title = _format_title(tables, "pairs of parameters")
     return Chart(figure, title, caption, plotted)
 
 
-@use_plain_text()
-def build_histogram_chart(tables: FitTables) -> Chart:
-    figure, axes = create_figure(len(tables.best), aspect=0.45 if len(tables.best) == 1 else 0.75)
+def build_best_cell_chart(tables: FitResult) -> Chart:
+    figure, axes = create_figure(len(tables.best))
     handles, sentences = [], []
     for ax, best in zip(axes, tables.best.itertuples(), strict=True):
         bins = tables.histogram[tables.histogram["treatment"] == best.treatment]
@@ -314,14 +315,14 @@ def build_histogram_chart(tables: FitTables) -> Chart:
         f"The cell of least distance, averaged over {best.replicates:,} fresh replicates. The 95% "
         f"interval includes the data's sampling error. {' '.join(sentences)}"
     )
-    return Chart(figure, tables.format_title("best cell"), caption, tables.histogram)
+    return Chart(figure, _format_title(tables, "best cell"), caption, tables.histogram)
 
 
-CHART_BUILDERS: dict[str, Callable[[FitTables], Chart]] = {
+CHART_BUILDERS: dict[str, Callable[[FitResult], Chart]] = {
     "predictive": build_predictive_chart,
     "posterior": build_posterior_chart,
     "pairs": build_pairs_chart,
-    "histogram": build_histogram_chart,
+    "histogram": build_best_cell_chart,
 }
 
 
@@ -331,7 +332,9 @@ def draw_fit(
     settings: FigureSettings,
     label: str,
 ) -> None:
-    """The keys are the fields of `FitTables`, and those of `CHART_BUILDERS`."""
-    tables = FitTables(*(read_csv(table_paths[name]) for name in FitTables._fields))
+    """The keys are the fields of `FitResult`, and those of `CHART_BUILDERS`."""
+    tables = FitResult(
+        **{field.name: read_csv(table_paths[field.name]) for field in fields(FitResult)}
+    )
     for name, build_chart in CHART_BUILDERS.items():
         save_chart(functools.partial(build_chart, tables), figure_paths[name], settings, label)

@@ -1,0 +1,100 @@
+"""What an experimenter would observe of a final state: gifts and expectations, in whole tokens."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from altruism.arrays import Array, Records
+from altruism.simulation.seeds import CellSeed
+from altruism.statistics.measures import PAPER_BINS, compute_histograms
+from altruism.store.cells import Cell
+from altruism.study.scenarios import Scenario
+lazy from altruism.simulation.compiler.program import build_programs
+lazy from altruism.simulation.compiler.verification import apply_function
+
+type TokenCount = int | None  # None if amounts are continuous
+
+_GIFT_STREAM = 100  # distinct from each `Stream` of the simulation
+
+
+def compute_gifts(cell: Cell, records: Records) -> Array:
+    """Each agent's `compute_gift` in her final state, as (replicates, agents)."""
+    model, donations = cell.model, records["donations"]
+    if model.rule.has_paper_code:
+        return donations
+    function = build_programs(model.rule, model.parameters, model.dispersed_rates)[-1].gift
+    if function.inputs == ("dictator.donation",) and function.results[0].operation == "input":
+        return donations
+
+    seed = CellSeed(cell.parameters, cell.seed)
+    rngs = [seed.create_generator(r, _GIFT_STREAM) for r in records["replicate"].tolist()]
+    agent_count, inputs = donations.shape[1], {}
+    for name, distribution in function.draws.items():
+        draws = [getattr(rng, distribution)(size=agent_count) for rng in rngs]
+        inputs[name] = np.array(draws)
+    for name in function.inputs:
+        role, _, field = name.partition(".")
+        if role == "dictator":
+            inputs[name] = _read_agent_field(cell, records, field)
+    steps: Any = records["steps"][:, None]  # It is broadcast like the other inputs.
+    return apply_function(function, inputs, donations.shape, steps)["gift"]
+
+
+def _read_agent_field(cell: Cell, records: Records, field: str) -> Array:
+    names = (f"agent_state_{field}", f"agent_{field}", f"{field}s")
+    values = next((records[name] for name in names if name in records), None)
+    if values is None:  # No type changes, so the types follow from the order of the agents.
+        counts = cell.model.rule.count_agent_types(cell.parameters)
+        return np.broadcast_to(np.arange(len(counts)).repeat(counts), records["donations"].shape)
+    # A state is stored as float32, in which 0.7 would fail a rule's test for `>= 0.7`.
+    decimals = values.astype(np.float64).round(6)
+    return np.where(decimals.astype(values.dtype) == values, decimals, values)
+
+
+def round_to_tokens(shares: Array, token_count: TokenCount) -> Array:
+    return np.rint(shares * np.float64(token_count)) / token_count if token_count else shares
+
+
+def compute_response_histograms(
+    cell: Cell, records: Records, token_counts: Iterable[TokenCount], variable_count: int = 1
+) -> Array:
+    """The frequencies of the gifts, and with a second variable those of the aspirations.
+
+    The shape is (token counts, variables, replicates, bins).
+    """
+    variables = [compute_gifts(cell, records), records["aspirations"]][:variable_count]
+    return np.array(
+        [
+            [compute_histograms(round_to_tokens(shares, token_count)) for shares in variables]
+            for token_count in token_counts
+        ]
+    )
+
+
+class MeanResponses:
+    """The mean `compute_response_histograms` of each cell of a scenario, gathered from a stream."""
+
+    def __init__(
+        self, scenario: Scenario, token_counts: Iterable[TokenCount], variable_count: int = 1
+    ) -> None:
+        self._scenario, self._variable_count = scenario, variable_count
+        self._token_counts = list(dict.fromkeys(token_counts))
+        shape = len(scenario.cells), len(self._token_counts), variable_count, PAPER_BINS
+        self._frequencies = np.zeros(shape)
+
+    def observe_cell(self, cell_index: int, row_groups: Iterable[Records]) -> Iterator[Records]:
+        """Yield `row_groups`, so that another reader can share them."""
+        cell, counts = self._scenario.cells[cell_index], 0
+        for records in row_groups:
+            histograms = compute_response_histograms(
+                cell, records, self._token_counts, self._variable_count
+            )
+            # A sum of whole numbers does not depend on the division into row groups.
+            counts += np.rint(histograms * cell.parameters.agents).sum(axis=2)
+            yield records
+        self._frequencies[cell_index] = counts / cell.parameters.agents / self._scenario.replicates
+
+    def get_frequencies(self, token_count: TokenCount) -> Array:
+        """Of shape (variables, cells, bins)."""
+        return self._frequencies[:, self._token_counts.index(token_count)].swapaxes(0, 1)
