@@ -77,9 +77,10 @@ def _list_fixed_types(model: CellModel) -> list[int]:
 
 
 def _has_fixed_agents(model: CellModel) -> bool:
-    """Whether any agent has a fixed state after the last event."""
+    """Whether any agent can have a fixed state at the end of a run."""
     counts = model.rule.count_agent_types(model.parameters.apply_events()[-1][1])
-    return any(counts[index] for index in _list_fixed_types(model))
+    has_members = any(counts[index] for index in _list_fixed_types(model))
+    return has_members or bool(model.rule.can_update("types"))
 
 
 def _compute_mean_learner_donation(records: Records, model: CellModel) -> Array:

@@ -204,6 +204,9 @@ class Parameters(BaseModel):
     schedule: Schedule = Field(
         "", description="Events, each with a `step` and the parameter values that apply after it"
     )
+    population_update_interval: Annotated[int, Field(ge=1, le=MAX_STEPS), INTEGER] = Field(
+        1, description="Steps between two calls of a rule file's `update_population`"
+    )
     start_dataset: OptionalText = Field(
         "", description="For `start: dataset`: the dataset that the first donations are drawn from"
     )
@@ -334,6 +337,16 @@ def _check_run(parameters: Parameters) -> Iterator[str]:
         yield (
             f"max_steps is {parameters.max_steps}, but should be at least transient + window "
             f"({parameters.transient} + {parameters.window})"
+        )
+    first_stop, interval = (
+        parameters.transient + parameters.window,
+        parameters.population_update_interval,
+    )
+    if first_stop <= interval < parameters.max_steps and parameters.slope_tolerance:
+        yield (
+            f"population_update_interval is {interval}, but the stop rule can end a run before its "
+            f"first update, at transient + window ({first_stop}). Raise transient to {interval}. "
+            "For a run without updates, set the interval to max_steps"
         )
     if parameters.start == "dataset" and not parameters.start_dataset:
         yield "start is dataset, but start_dataset is not set. Set it to the name of a dataset"

@@ -23,7 +23,9 @@ _rule_nanoseconds: dict[tuple[object, ...], float] = {}
 def estimate_cpu_seconds(partition: Partition) -> float:
     """The time if every replicate stops at its first window, as most do."""
     overhead = _SECONDS_PER_FILE + _SECONDS_PER_REPLICATE * len(partition.replicates)
-    return overhead + partition.game_count * _estimate_seconds_per_game(partition.cell.model)
+    model = partition.cell.model
+    overhead += len(partition.replicates) * _estimate_update_seconds(model)
+    return overhead + partition.game_count * _estimate_seconds_per_game(model)
 
 
 def estimate_memory_bytes(partition: Partition) -> int:
@@ -49,6 +51,16 @@ def _estimate_seconds_per_game(model: Model) -> float:
     padding_factor = 1 + 30 / agent_count
     nanoseconds = matching_nanoseconds * memory_factor + _estimate_rule_nanoseconds(model)
     return 1e-9 * nanoseconds * padding_factor * _estimate_played_share(model)
+
+
+def _estimate_update_seconds(model: Model) -> float:
+    """The population updates of one run, if the function is a few lines of vectorized NumPy."""
+    if not model.rule.population_function:
+        return 0
+    parameters = model.parameters
+    call_count = (parameters.transient + parameters.window) // parameters.population_update_interval
+    rewiring_microseconds = (150 + 0.15 * model.edge_count) * model.can_rewire
+    return 1e-6 * call_count * (30 + 0.03 * parameters.agents + rewiring_microseconds)
 
 
 def _estimate_rule_nanoseconds(model: Model) -> float:

@@ -42,6 +42,8 @@ def create_agents(
         generators = seed.create_generators(replicates, Stream.PLACEMENT)
         all_counts = np.tile([0, *counts[1:]], (len(replicates), 1))
         assign_types(agents["type"], all_counts, parameters.placement, graphs, generators)
+    for name in model.own_rates:
+        agents[name] = np.full(agents["type"].shape, getattr(parameters, name))
     for index, name in enumerate(model.dispersed_rates):
         generators = seed.create_generators(replicates, Stream.RATES, index)
         agents[name] = np.stack([draw_rates(parameters, name, g) for g in generators])
@@ -106,6 +108,8 @@ def enforce_types(
 def draw_rates(parameters: Parameters, name: str, generator: np.random.Generator) -> Array:
     """Each agent's own rate, from the Beta distribution with mean m and variance ρ m (1 - m)."""
     mean, dispersion = getattr(parameters, name), getattr(parameters, f"{name}_dispersion")
+    if not dispersion:
+        return np.full(parameters.agents, mean)
     concentration = 1 / max(dispersion, 1e-30) - 1
     alpha, beta = mean * concentration, (1 - mean) * concentration
     if min(alpha, beta) == 0:  # The limit of the Beta distribution has only the values 0 and 1.

@@ -1,5 +1,11 @@
-"""Run a batch of replicates of one cell, one phase of its schedule at a time."""
+"""Run a batch of replicates of one cell, one phase at a time.
 
+The kernel plays a phase. Between two phases the agents are plain arrays, which an event of the
+schedule changes, and then the rule's `update_population`.
+"""
+
+import itertools
+import operator
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -33,11 +39,12 @@ from altruism.simulation.llvm.emitter import Pointer, Value
 from altruism.simulation.llvm.jit import bind_compiled
 from altruism.simulation.model import Model, list_trajectory_steps
 from altruism.simulation.networks import build_graphs
+from altruism.simulation.population_updates import PopulationUpdater
 from altruism.simulation.seeds import CellSeed, Stream
 
 
 class PhasePlan(NamedTuple):
-    """The steps between two events, and the rule as it is specialized for them."""
+    """The steps between two events, and the rule for them. Population updates split the steps."""
 
     first_step: int
     last_step: int
@@ -48,7 +55,7 @@ class PhasePlan(NamedTuple):
 def plan_phases(model: Model) -> list[PhasePlan]:
     phases = model.parameters.apply_events()
     last_steps = [*(step for step, _ in phases[1:]), model.parameters.max_steps]
-    programs = build_programs(model.rule, model.parameters, model.dispersed_rates)
+    programs = build_programs(model.rule, model.parameters, model.own_rates)
     return [
         PhasePlan(first_step, last_step, parameters, program)
         for (first_step, parameters), last_step, program in zip(
@@ -76,6 +83,9 @@ class Batch:
         self.agents = create_agents(model, start, seed, replicates, self.graphs, self.rng_states)
         if parameters.tracked_agent_count:
             self.agents[protocol.TRACKING_FIELD] = self._draw_tracking_numbers()
+        self._updater = model.rule.population_function and PopulationUpdater(
+            model, replicates, seed.create_generators(replicates, Stream.POPULATION_UPDATE)
+        )
         self.trajectory_steps = np.array(list_trajectory_steps(parameters))
         point_shape = (len(self.trajectory_steps), 3)
         self.results = protocol.Results(
@@ -119,7 +129,26 @@ class Batch:
         )
 
     def play_phase(self, plan: PhasePlan, cancel_flag: Array) -> None:
-        _Kernel(self, plan, cancel_flag).play_steps(plan.first_step, plan.last_step)
+        """Play the steps of `plan`, with the population updates at its first step and within it."""
+        kernel, step = _Kernel(self, plan, cancel_flag), plan.first_step
+        interval = plan.parameters.population_update_interval if self._updater else MAX_STEPS
+        # A run that has stopped is not updated, even if its last step is a multiple.
+        while rows := np.flatnonzero(self.results.steps > step).tolist():
+            if self._updater and step and step % interval == 0:
+                old_graphs = self.graphs.copy()
+                # After a signal, the kernel raises the error.
+                updated = itertools.takewhile(lambda _: not cancel_flag[0], rows)
+                self._updater.update_replicates(
+                    plan.program, step, self.agents, self.graphs, updated
+                )
+                if any(map(operator.is_not, self.graphs, old_graphs, strict=True)):
+                    assert isinstance(self.matching, NetworkMatching)
+                    self.matching.replace_graphs(self.graphs)
+                    kernel = _Kernel(self, plan, cancel_flag)
+            last_step = min(step + interval - step % interval, plan.last_step)
+            kernel.play_steps(step, last_step)
+            if (step := last_step) == plan.last_step:
+                break
 
 
 class _Kernel:
@@ -156,8 +185,9 @@ class _Kernel:
             lockstep_count=matching.lockstep_count,
             playing=np.zeros(matching.lockstep_count, np.int64),
         )
-        # A frozen population skips its random numbers, which a later event would need.
-        can_freeze = plan.program.can_stop_early and plan is batch.plans[-1]
+        # A frozen population skips its random numbers, which a later event or update would need.
+        is_final = plan is batch.plans[-1] and not batch.model.rule.population_function
+        can_freeze = plan.program.can_stop_early and is_final
         self._function = bind_compiled(
             partial(_emit_phase, game, layout, can_freeze, matching.create_emitter),
             (game.key, layout, can_freeze, matching.code_key),

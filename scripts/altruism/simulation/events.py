@@ -38,12 +38,13 @@ def apply_event(
 ) -> None:
     """Change `agents` from the `previous` parameters to those of `program`."""
     current = program.specialization.parameters
-    for name in model.dispersed_rates:
+    for name in model.own_rates:
         if getattr(current, name) != getattr(previous, name):
             for rates, generator in zip(agents[name], generators, strict=True):
                 _redraw_rates(rates, draw_rates(current, name, generator), generator)
 
     types, counts = agents["type"], model.rule.count_agent_types(current)
+    # `update_population` may have changed the number of members, so they are counted.
     count_changes = np.zeros((len(types), len(counts)), int)
     for type_index, agent_type in enumerate(model.rule.agent_types.values()):
         name = agent_type.share_parameter

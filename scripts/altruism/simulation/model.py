@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from altruism.arrays import Array
 from altruism.parameters import Parameters
 from altruism.simulation.rules import Rule, load_rule
+from altruism.simulation.rules.declarations import RATE_FIELDS
 
 _TRAJECTORY_OFFSETS = sorted({round(10 ** (exponent / 10)) for exponent in range(91)})
 
@@ -32,14 +33,25 @@ class Model:
 
     @property
     def dispersed_rates(self) -> tuple[str, ...]:
-        """The rates of which each agent has her own value."""
-        names = ("learning_rate", "habituation")
-        return tuple(name for name in names if getattr(self.parameters, f"{name}_dispersion"))
+        """The rates of which each agent draws her own value."""
+        return tuple(name for name in RATE_FIELDS if getattr(self.parameters, f"{name}_dispersion"))
+
+    @property
+    def own_rates(self) -> tuple[str, ...]:
+        """The rates that each agent stores, because they are dispersed or may be updated."""
+        dispersed, rule = self.dispersed_rates, self.rule
+        return tuple(
+            name for name in RATE_FIELDS if name in dispersed or rule.can_update(f"{name}s")
+        )
+
+    @property
+    def can_rewire(self) -> bool:
+        return self.has_network and self.rule.can_update("edges")
 
     @property
     def extra_field_count(self) -> int:
         """The number of values that an agent has besides her aspiration, donation and type."""
-        return len(self.dispersed_rates) + len(self.rule.state_fields)
+        return len(self.own_rates) + len(self.rule.state_fields)
 
 
 def list_trajectory_steps(parameters: Parameters) -> list[int]:

@@ -2,6 +2,7 @@
 
 import math
 import random
+import reprlib
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ lazy import rustworkx
 
 from altruism.arrays import Array
 from altruism.errors import AltruismError
-from altruism.parameters import Parameters
+from altruism.parameters import MAX_EDGES, Parameters
 from altruism.simulation.model import Model
 from altruism.simulation.seeds import CellSeed, Stream
 
@@ -22,9 +23,11 @@ class Adjacency(NamedTuple):
     neighbors: Array
     degrees: Array
 
-    def list_sources(self) -> Array:
-        """The node that each entry of `neighbors` belongs to."""
-        return np.repeat(np.arange(len(self.degrees), dtype=np.uint32), self.degrees)
+    def list_edges(self) -> Array:
+        """Sorted int64 rows (smaller node, larger node)."""
+        sources = np.repeat(np.arange(len(self.degrees), dtype=np.uint32), self.degrees)
+        forward = np.flatnonzero(sources < self.neighbors)
+        return np.stack([sources.take(forward), self.neighbors.take(forward)], 1, dtype=np.int64)
 
 
 def build_edges(model: Model, seed: int, replicate: int) -> Array:
@@ -32,9 +35,7 @@ def build_edges(model: Model, seed: int, replicate: int) -> Array:
     if not model.has_network:
         raise AltruismError("network is well_mixed, which has no graph. Set another network.")
     (graph,) = build_graphs(model, CellSeed(model.parameters, seed), [replicate])
-    sources = graph.list_sources()
-    is_forward = sources < graph.neighbors
-    return np.column_stack([sources[is_forward], graph.neighbors[is_forward]]).astype(np.int32)
+    return graph.list_edges().astype(np.int32)
 
 
 def build_graphs(model: Model, seed: CellSeed, replicates: range | list[int]) -> list[Adjacency]:
@@ -64,9 +65,37 @@ def _build_adjacency(edges: Array, node_count: int) -> Adjacency:
         row |= targets.astype(np.uint32)
     keys = keys.ravel()
     keys.sort()
-    keys = keys[np.concatenate([[True], keys[1:] != keys[:-1]])]
+    keys = np.concatenate([keys[:1], keys[1:][keys[1:] != keys[:-1]]])
     offsets = np.searchsorted(keys, np.arange(node_count + 1, dtype=np.uint64) << 32)
     return Adjacency(offsets, keys.astype(np.uint32), np.diff(offsets).astype(np.int32))
+
+
+def build_checked_adjacency(pairs: object, node_count: int) -> Adjacency:
+    """The graph of a user's `population.edges`. The kernel does not check indices."""
+    edges = np.asarray(pairs)
+    edges = edges if edges.size else np.empty((0, 2), int)
+    if edges.ndim != 2 or edges.shape[1] != 2 or edges.dtype.kind not in "iuf":
+        raise ValueError(
+            f"population.edges is {reprlib.repr(pairs)}, but should be an array of agent indices "
+            "with the shape (edges, 2)."
+        )
+    if len(edges) > MAX_EDGES:
+        raise ValueError(f"population.edges has {len(edges):,} rows. The limit is {MAX_EDGES:,}.")
+
+    def refuse_edges(is_invalid: Array, problem: str) -> None:
+        if is_invalid.any():
+            row = np.argwhere(is_invalid)[0, 0]
+            raise ValueError(f"population.edges[{row}] is {edges[row].tolist()}, {problem}.")
+
+    is_node = (edges >= 0) & (edges < node_count) & (edges == np.trunc(edges))
+    refuse_edges(~is_node, f"which has an unknown node. The agents are 0 to {node_count - 1}")
+    refuse_edges(edges[:, 0] == edges[:, 1], "which is a self-loop")
+    graph = _build_adjacency(edges, node_count)
+    if len(graph.neighbors) < 2 * len(edges):
+        first_rows = np.unique(np.sort(edges), axis=0, return_index=True)[1]
+        is_repeated = ~np.isin(np.arange(len(edges)), first_rows)
+        refuse_edges(is_repeated, "which repeats an earlier edge, in one direction or the other")
+    return graph
 
 
 def _get_listed_edges(model: Model) -> Array:
@@ -164,7 +193,7 @@ _RANDOM_GRAPH_GENERATORS: dict[str, Callable[[Parameters, np.random.Generator], 
 
 def compute_edge_correlation(graph: Adjacency, values: Array) -> float:
     """Pearson's correlation between the two ends of the edges. NaN if the values are all equal."""
-    if np.ptp(values[graph.degrees > 0]) == 0:
+    if not len(graph.neighbors) or np.ptp(values[graph.degrees > 0]) == 0:
         return math.nan
     deviations = values - np.average(values.astype(np.float64), weights=graph.degrees)
     products = np.repeat(deviations, graph.degrees)

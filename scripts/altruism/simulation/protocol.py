@@ -1,7 +1,7 @@
 """The protocol of a run: the steps, the trajectory, the windows and the stop rule.
 
 It is written once, for any matching and any rule, and compiled by `kernel/jit.py`. One call plays
-one *phase*: the steps between two events of the schedule, or all steps if there is no schedule.
+one *phase*: the steps up to the next event or population update, or all steps if there is none.
 """
 
 from collections.abc import Iterator

@@ -17,6 +17,7 @@ from altruism.simulation.protocol import TRACKED_FIELDS, TRACKING_FIELD
 from altruism.simulation.seeds import CellSeed
 
 BATCH_SIZE = 2**18  # agents and edges, summed over the replicates of a batch
+_UPDATED_BATCH_SIZE = 2**15  # Each population update copies the batch, so it should fit the cache.
 _SHARE_BIT_COUNT = 30  # A float32 from 0 to 1 has its two highest bits clear.
 
 
@@ -35,7 +36,8 @@ def run_batches(
     model: Model, seed: int, replicates: range, cancel_flag: Array | None = None
 ) -> Iterator[Batch]:
     plans, cell_seed = plan_phases(model), CellSeed(model.parameters, seed)
-    batch_length = max(1, BATCH_SIZE // (model.parameters.agents + model.edge_count))
+    batch_size = _UPDATED_BATCH_SIZE if model.rule.population_function else BATCH_SIZE
+    batch_length = max(1, batch_size // (model.parameters.agents + model.edge_count))
     for first in range(0, len(replicates), batch_length):
         batch = Batch(model, plans, cell_seed, replicates[first : first + batch_length])
         batch.play_phases(np.zeros(1, np.uint8) if cancel_flag is None else cancel_flag)
@@ -59,7 +61,7 @@ def _collect_records(batch: Batch) -> Records:
         name: values if name == "type" else values.astype(np.float32, copy=False)
         for name, values in batch.agents.items()
     }
-    columns = {f"agent_{name}": agents[name] for name in model.dispersed_rates}
+    columns = {f"agent_{name}": agents[name] for name in model.own_rates}
     columns |= {f"agent_state_{name}": agents[name] for name in model.rule.state_fields}
     if isinstance(batch.matching, NetworkMatching):
         columns["agent_index"] = np.broadcast_to(
@@ -72,8 +74,11 @@ def _collect_records(batch: Batch) -> Records:
         )
         player_counts = 2 * batch.matching.buffers.game_counts
         records["idle_share"] = 1 - player_counts / (model.parameters.agents * results.played_steps)
+    if model.can_rewire:
+        edges = (graph.list_edges().astype(np.int32).ravel() for graph in batch.graphs)
+        records["final_edges"] = np.fromiter(edges, object)  # Their lengths may differ.
     has_own_types = len(model.rule.agent_types) > len(TypeCounts._fields)
-    if columns or model.parameters.schedule or has_own_types:
+    if columns or model.parameters.schedule or has_own_types or model.rule.can_update("types"):
         columns["agent_type"] = agents["type"]
     if TRACKING_FIELD in agents:
         columns[TRACKING_FIELD] = agents[TRACKING_FIELD]

@@ -14,6 +14,7 @@ _UNSEEDED_PARAMETERS = (
     *STOP_RULE_PARAMETERS,
     "rule_file",
     "schedule",
+    "population_update_interval",
     "tracked_agent_count",
     "placement",
     "edge_list_path",
@@ -33,6 +34,7 @@ class Stream(IntEnum):
     INITIAL_DRAWS = 3
     TRACKING = 4
     EVENT = 5
+    POPULATION_UPDATE = 6
 
 
 class CellSeed:

@@ -65,6 +65,8 @@ def _format_other_parameters(cell: Cell) -> str:
 
 
 def _build_column(values: Array) -> pa.Array:
+    if values.dtype == object:  # An array of any length for each replicate.
+        return pa.array(values, pa.large_list(pa.int32()))
     if values.ndim == 1:
         return pa.array(values)
     offsets = np.arange(len(values) + 1, dtype=np.int32) * values.shape[1]

@@ -214,7 +214,8 @@ def estimate_record_bytes(model: Model) -> int:
     parameters = model.parameters
     agent_bytes = 9 + 4 * (model.extra_field_count + 2 * model.has_network)
     point_bytes = 20 + 12 * parameters.tracked_agent_count
-    return agent_bytes * parameters.agents + point_bytes * len(list_trajectory_steps(parameters))
+    state_bytes = agent_bytes * parameters.agents + 8 * model.can_rewire * model.edge_count
+    return state_bytes + point_bytes * len(list_trajectory_steps(parameters))
 
 
 def split_range(replicates: range, size: int) -> list[range]:

@@ -49,6 +49,28 @@ def _sample_normals(generator: np.random.Generator) -> Samples:
     return [generator.standard_normal(20_000)]  # Enough to reach the ziggurat's tail.
 
 
+def _sample_distributions(generator: np.random.Generator) -> Samples:
+    """The other methods, any of which `update_population` may call."""
+    calls = [
+        ("exponential gumbel laplace logistic lognormal normal rayleigh uniform", ()),
+        ("standard_cauchy standard_exponential", ()),
+        ("gamma geometric logseries poisson", (0.2,)),
+        ("chisquare pareto poisson power standard_gamma standard_t weibull zipf", (14,)),
+        ("f noncentral_chisquare vonmises wald", (3, 4)),
+        ("hypergeometric noncentral_f", (30, 40, 20)),
+        ("triangular", (0, 1, 3)),
+        ("negative_binomial", (5, 0.4)),
+        ("multinomial", (20, [0.2, 0.3, 0.5])),
+        ("dirichlet", ([0.05, 0.5, 2],)),
+        ("multivariate_hypergeometric", ([5, 10, 15], 12)),
+    ]
+    return [generator.permutation(16), generator.permuted(np.arange(16))] + [
+        getattr(generator, name)(*arguments, size=8).ravel()
+        for names, arguments in calls
+        for name in names.split()
+    ]
+
+
 def _sample_python_integers(generator: np.random.Generator) -> Samples:
     draw_integer = random.Random(2**62 + 1).randrange
     return [[draw_integer(limit) for limit in (3, 64, 1000, 10**7) for _ in range(16)]]
@@ -65,6 +87,7 @@ STREAMS: dict[str, tuple[Callable[[np.random.Generator], Samples], str]] = {
     "numpy.selection": (_sample_selections, "76e2a86bffa2f0f7"),
     "numpy.beta": (_sample_betas, "a087dbefb27ef852"),
     "numpy.normal": (_sample_normals, "bdb53b05406a9e4c"),
+    "numpy.distributions": (_sample_distributions, "e236a4c3ab31191f"),
     "random.randrange": (_sample_python_integers, "16a88d70ecd61490"),
     "rustworkx.barabasi_albert": (_sample_barabasi_albert, "4c3d9b529bd2eb32"),
 }
@@ -90,8 +113,10 @@ def _iter_used_streams(model: Model) -> Iterator[str]:
         or parameters.tracked_agent_count
     ):
         yield "numpy.selection"
-    if model.dispersed_rates:
+    if model.dispersed_rates or model.rule.population_function:
         yield "numpy.beta"
+    if model.rule.population_function:
+        yield "numpy.distributions"
     if has_own_code:
         yield "numpy.normal"
     if parameters.network == "watts_strogatz":

@@ -11,7 +11,8 @@ from altruism.config.datasets import BUILT_IN_DATASETS, DatasetSettings
 from altruism.config.designs import Varied
 from altruism.config.validation import ConfigError, format_errors
 from altruism.errors import AltruismError
-from altruism.parameters import serialize_settings
+from altruism.parameters import DEFAULTS, serialize_settings
+from altruism.simulation.rules import load_rule
 from altruism.store.cells import Cell, Partition, PartitionRecord
 from altruism.store.inputs import CellInputs, StartDistribution
 from altruism.store.model_version import get_model_version
@@ -25,6 +26,7 @@ _ENABLING_VALUES = {
     "edge_list_settings": ("network", "edge_list"),
     "start_dataset": ("start", "dataset"),
 }
+_UPDATE_INTERVAL = "population_update_interval"
 INPUT_PARAMETERS = ("rule_file", *_ENABLING_VALUES, "network", "start")
 
 InputKey = tuple[object, ...]
@@ -51,6 +53,8 @@ class CellBuilder:
         if own_names := self.files.rule_parameters:
             fields = parameter_class.model_fields
             values = {k: v for k, v in values.items() if k in fields or k not in own_names}
+        if _UPDATE_INTERVAL in values and not inputs.rule.population_function:
+            values = {**values, _UPDATE_INTERVAL: DEFAULTS[_UPDATE_INTERVAL]}  # It has no effect.
         try:
             return Cell(parameter_class.model_validate(values), self.seed, inputs)
         except ValidationError as error:
@@ -155,6 +159,9 @@ def check_unread_inputs(own_values: Mapping[str, object], names: Iterable[str]) 
     for name, (parameter, value) in _ENABLING_VALUES.items():
         if own_values.get(name) and parameter not in names:
             yield f"{name}: has no effect unless {parameter} is {value}. Set that too."
+    has_rule = "rule_file" in names or load_rule().population_function
+    if _UPDATE_INTERVAL in own_values and not has_rule:
+        yield f"{_UPDATE_INTERVAL}: has no effect without a rule_file that has update_population."
 
 
 def build_partitions(records: Sequence[PartitionRecord]) -> list[Partition]:

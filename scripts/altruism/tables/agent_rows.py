@@ -9,7 +9,7 @@ from altruism.arrays import Array, Records
 from altruism.errors import AltruismError
 from altruism.parameters import Parameters, ParameterValue
 from altruism.simulation.model import Model
-from altruism.simulation.networks import build_edges
+from altruism.simulation.networks import build_edges, list_groups
 from altruism.store.cell_files import Header
 from altruism.store.inputs import EdgeList
 
@@ -66,6 +66,8 @@ def build_agent_table(
         "type": _build_type_column(header, order_by_agent(types)),
         "degree": order_by_agent(records.get("agent_degree", np.int32(parameters.agents - 1))),
     }
+    if parameters.network == "groups":
+        columns["group"] = list_groups(parameters)[columns["agent"]].astype(np.int32)
     for name in ("learning_rate", "habituation"):
         shared_rate = np.float32(getattr(final_parameters, name))
         columns[name] = order_by_agent(records.get(f"agent_{name}", shared_rate))
@@ -114,7 +116,10 @@ def build_edge_table(edges: Array, node_names: Sequence[str] = ()) -> pd.DataFra
 
 
 def rebuild_edges(header: Header, records: Records, edge_list: EdgeList | None) -> Array:
-    """The graph of the first replicate of `records`, generated again from its seed."""
+    """The final graph of the first replicate of `records`. Unless stored, it is generated again."""
+    if "final_edges" in records:
+        final_edges: Array = records["final_edges"][0].reshape(-1, 2).copy()
+        return final_edges
     if header["parameters"].get("network") == "edge_list" and edge_list is None:
         raise AltruismError(
             f"The store has no copy of the edge list {header['parameters']['edge_list_path']}. "

@@ -211,10 +211,13 @@ def build_programs(
     Rounding to float32 breaks a tie between a gift and a threshold, so it is an optimization of
     the paper's rule alone. If any phase computes something else, all have Python's precision.
     """
+    type_indices = range(len(rule.agent_types)) if rule.can_update("types") else None
     phases = [
-        build_program(rule, phase, per_agent_rates=per_agent_rates)
+        build_program(rule, phase, PYTHON_FLOAT64, type_indices, per_agent_rates)
         for _, phase in parameters.apply_events()
     ]
+    if rule.population_function:  # It must read back the values that it has written.
+        return phases
     programs, precision = [], PAPER_FLOAT32
     for program in phases:
         phase_precision = _choose_precision(program)

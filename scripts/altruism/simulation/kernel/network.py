@@ -59,6 +59,10 @@ class NetworkMatching:
         )
         self.code_key: Hashable = (self.scan_width, self.buffers.greedy.neighbors.dtype)
 
+    def replace_graphs(self, graphs: Sequence[Adjacency]) -> None:
+        """The scan width stays, since it changes no value and another would be compiled."""
+        self.buffers = self.buffers._replace(greedy=allocate_greedy_buffers(graphs))
+
     def create_emitter(
         self, games: GameEmitter, buffers: NetworkBuffers[Pointer, Value]
     ) -> NetworkEmitter:

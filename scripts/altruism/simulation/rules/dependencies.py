@@ -74,8 +74,11 @@ class DependencyWalker:
                 return ["module", value.__name__]
         return "opaque"
 
-    def _describe_function(self, function: FunctionType, source: FunctionSource) -> object:
+    def _check_function(self, function: FunctionType, source: FunctionSource) -> None:
         check_function(function, source)
+
+    def _describe_function(self, function: FunctionType, source: FunctionSource) -> object:
+        self._check_function(function, source)
         nodes = [node for statement in source.body for node in walk_code(statement)]
         names = {node.id for node in nodes if isinstance(node, ast.Name)}
         names -= set(function.__code__.co_varnames)

@@ -18,6 +18,7 @@ from altruism.simulation.rules import schema
 from altruism.simulation.rules.declarations import AgentType
 from altruism.simulation.rules.dependencies import DependencyWalker
 from altruism.simulation.rules.importing import RuleImporter, SourceFile, read_source_text
+from altruism.simulation.rules.plain_code import PlainCodeWalker, PopulationFunction
 
 # The digest of rule.py as it is distributed. Any other rule is not the paper's.
 PAPER_RULE_DIGEST = "bfb78b3a3070d6ee"
@@ -26,9 +27,10 @@ ENTRY_POINTS = {
     "compute_gift": ("agent", "draws", "model"),
     "update_recipient": ("agent", "gift", "draws", "model"),
     "update_dictator": ("agent", "gift", "draws", "model"),
+    "update_population": ("population", "rng", "model"),
     "needs_float64": ("model",),
 }
-OPTIONAL_ENTRY_POINTS = ("update_dictator",)  # The paper's rule has none of these.
+OPTIONAL_ENTRY_POINTS = ("update_dictator", "update_population")  # not in the paper's rule
 OVERRIDABLE_NAMES = (*ENTRY_POINTS, *schema.DICTIONARY_SCHEMAS, "Parameters")
 
 _lock = threading.RLock()
@@ -46,7 +48,8 @@ class Rule:
     random_draws: dict[str, str] = field(repr=False)  # name: distribution
     state_fields: dict[str, float] = field(repr=False)  # name: initial value
     agent_types: dict[str, AgentType] = field(repr=False)  # in the order of the type indices
-    functions: dict[str, FunctionType] = field(repr=False)  # the ENTRY_POINTS that it has
+    functions: dict[str, FunctionType] = field(repr=False)  # its compiled ENTRY_POINTS
+    population_function: PopulationFunction | None = field(repr=False)
     reads_group: bool = field(repr=False)  # whether any function can read `agent.group`
     importer: RuleImporter = field(repr=False)
     # For a rule file: rule.py, if that is unedited. A cell that traces as it does can be float32.
@@ -63,6 +66,11 @@ class Rule:
     def has_paper_code(self) -> bool:
         """Whether this is rule.py as it is distributed, or a rule file that changes nothing."""
         return self.digest == PAPER_RULE_DIGEST
+
+    def can_update(self, attribute: str) -> bool:
+        """Whether `update_population` can reach this attribute of `population`."""
+        function = self.population_function
+        return function is not None and attribute in function.mentioned_names
 
     def count_agent_types(self, parameters: Parameters) -> tuple[int, ...]:
         """The number of agents with each type index."""
@@ -135,8 +143,14 @@ def _build_rule(path: Path | None) -> Rule:
         if name not in Parameters.model_fields
     }
     declarations = (random_draws, state_fields, agent_types, own_defaults)
+    plain_function, population_function = functions.pop("update_population", None), None
     walker = DependencyWalker(importer)
     description = walker.describe_roots(functions | {"declarations": declarations}, own_classes)
+    if plain_function:
+        plain_walker = PlainCodeWalker(importer)
+        population_function, values = plain_walker.describe_entry_point(plain_function, own_classes)
+        description = [description, values]
+        del namespace["update_population"]  # The simulation calls it.
     if path:
         _check_for_ignored_names(path, importer.trees[str(path)], overrides, defaults, walker)
     for definitions in (namespace, *map(vars, own_classes)):
@@ -154,6 +168,7 @@ def _build_rule(path: Path | None) -> Rule:
         state_fields=state_fields,
         agent_types=agent_types,
         functions=functions,
+        population_function=population_function,
         reads_group="group" in walker.attribute_names - state_fields.keys(),
         importer=importer,
         paper_rule=paper_rule,

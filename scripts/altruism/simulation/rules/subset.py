@@ -107,17 +107,18 @@ def _find_problem(node: ast.stmt | ast.expr, function: FunctionType) -> str | No
         return f"{construct} is not supported in a rule. {remedy}"
     if isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Store):
         return f"Cannot assign to `{ast.unparse(node)}`. Return the new value. {_USE_STATE}"
-    value = _resolve_global(node, function)
+    value = resolve_global(node, function)
     if library_remedy := find_library_remedy(value):
         return f"`{ast.unparse(node)}` is not supported in a rule. {library_remedy}"
     return None
 
 
-def _resolve_global(node: ast.AST, function: FunctionType) -> object:
+def resolve_global(node: ast.AST, function: FunctionType) -> object:
+    """The value of a global name or of a module's attribute, or else UNDEFINED."""
     if isinstance(node, ast.Name) and node.id not in function.__code__.co_varnames:
         return get_nonlocal_value(function, node.id)
     if isinstance(node, ast.Attribute):
-        owner = _resolve_global(node.value, function)
+        owner = resolve_global(node.value, function)
         if isinstance(owner, ModuleType):
             return getattr(owner, node.attr, UNDEFINED)
     return UNDEFINED
