@@ -67,6 +67,23 @@ def test_a_sweep_compares_gifts_in_tokens(tmp_path, gift, gave, settings, distan
     assert distances["total_variation"] == distance
 
 
+@pytest.mark.parametrize(
+    ("network", "share"),
+    [({}, 1 / 299), ({"network": "edge_list", "placement": "highest_degree"}, 299 / 300)],
+    ids=["well mixed", "star"],
+)
+def test_a_gift_that_depends_on_the_partner_goes_to_a_neighbour(tmp_path, network, share):
+    """One free-rider gets gifts of 0.9. In the star she is every other agent's only neighbour."""
+    if network:
+        (path := tmp_path / "star.csv").write_text("".join(f"7,{k}\n" for k in range(8, 307)))
+        network = network | {"edge_list_path": path}
+    gift = "0.9 if agent.partner.donation == 0 else 0.1"
+    distances = compute_distances(
+        tmp_path, gift, create_dataset([9, 9]), free_rider_share=1 / 300, **network
+    )
+    assert 1 - distances["total_variation"] == pytest.approx(share, abs=0.01)
+
+
 def test_a_fixed_agent_gives_her_donation(tmp_path):
     dataset = create_dataset([0, 4, 4, 5])
     shares = {"free_rider_share": 0.25, "egalitarian_share": 0.25}

@@ -12,6 +12,7 @@ from altruism.store.cells import Cell
 from altruism.study.scenarios import Scenario
 lazy from altruism.simulation.compiler.program import build_programs
 lazy from altruism.simulation.compiler.verification import apply_function
+lazy from altruism.simulation.networks import build_edges, list_groups
 
 type TokenCount = int | None  # None if amounts are continuous
 
@@ -28,20 +29,45 @@ def compute_gifts(cell: Cell, records: Records) -> Array:
         return donations
 
     seed = CellSeed(cell.parameters, cell.seed)
-    rngs = [seed.create_generator(r, _GIFT_STREAM) for r in records["replicate"].tolist()]
+    rngs = list(seed.create_generators(records["replicate"].tolist(), _GIFT_STREAM))
     agent_count, inputs = donations.shape[1], {}
     for name, distribution in function.draws.items():
         draws = [getattr(rng, distribution)(size=agent_count) for rng in rngs]
         inputs[name] = np.array(draws)
+    if any(name.startswith("recipient.") for name in function.inputs):
+        partners = np.array([_draw_partners(cell, records, *item) for item in enumerate(rngs)])
     for name in function.inputs:
         role, _, field = name.partition(".")
         if role == "dictator":
             inputs[name] = _read_agent_field(cell, records, field)
+        elif role == "recipient":
+            inputs[name] = np.take_along_axis(_read_agent_field(cell, records, field), partners, 1)
     steps: Any = records["steps"][:, None]  # It is broadcast like the other inputs.
     return apply_function(function, inputs, donations.shape, steps)["gift"]
 
 
+def _draw_partners(cell: Cell, records: Records, row: int, rng: np.random.Generator) -> Array:
+    """The position in the records of each agent's recipient: any other agent, or a neighbour.
+
+    An agent without a neighbour is her own partner.
+    """
+    positions = np.arange(agent_count := cell.parameters.agents)
+    if not cell.model.has_network:
+        return (positions + rng.integers(1, agent_count, agent_count)) % agent_count
+    if "final_edges" in records:
+        edges = records["final_edges"][row].reshape(-1, 2)
+    else:
+        edges = build_edges(cell.model, cell.seed, int(records["replicate"][row]))
+    edges = np.argsort(records["agent_index"][row])[edges]
+    dictators, recipients = rng.permutation(np.concatenate([edges, edges[:, ::-1]])).T
+    connected, first_edges = np.unique(dictators, return_index=True)
+    positions[connected] = recipients[first_edges]
+    return positions
+
+
 def _read_agent_field(cell: Cell, records: Records, field: str) -> Array:
+    if field == "group" and "agent_state_group" not in records:
+        return np.asarray(list_groups(cell.parameters)[records["agent_index"]])
     names = (f"agent_state_{field}", f"agent_{field}", f"{field}s")
     values = next((records[name] for name in names if name in records), None)
     if values is None:  # No type changes, so the types follow from the order of the agents.
