@@ -91,26 +91,30 @@ def build_study(
     input_files = InputFiles(search_path)
     settings = _validate_config(config, input_files, [*errors, *_check_names(config)])
     errors = []
-    datasets = {name: Dataset(name) for name in BUILT_IN_DATASETS} | _build_each(
+    datasets = {name: Dataset(name) for name in BUILT_IN_DATASETS} | _build_entries(
         settings.datasets,
         lambda name: locate_dataset(name, settings.datasets[name], search_path),
         errors,
     )
     # A dataset whose file is missing has its own error, which its fits need not repeat.
-    declared = {name: Dataset(name, each) for name, each in settings.datasets.items()} | datasets
+    declared = {
+        name: Dataset(name, dataset) for name, dataset in settings.datasets.items()
+    } | datasets
     builder = CellBuilder(settings.seed, input_files, declared)
     spaces = {name: resolve_parameter_space(name, settings, builder) for name in settings.scenarios}
     if size_errors := list(_check_design_sizes(settings, spaces)):
         raise_config_error([*errors, *size_errors])
 
-    scenarios = _build_each(
+    scenarios = _build_entries(
         spaces, lambda name: build_scenario(name, spaces[name], settings, builder), errors
     )
-    all_cells = (cell for each in scenarios.values() for cell in each.cells)
+    all_cells = (cell for scenario in scenarios.values() for cell in scenario.cells)
     errors += check_measure_names(settings.measures, all_cells)
     measures = load_measures(settings.measures, search_path, errors)
-    scenarios = {name: replace(each, user_measures=measures) for name, each in scenarios.items()}
-    fits = _build_each(
+    scenarios = {
+        name: replace(scenario, user_measures=measures) for name, scenario in scenarios.items()
+    }
+    fits = _build_entries(
         settings.fits, lambda name: build_fit(name, settings, declared, builder), errors
     )
     panels = _resolve_panels(settings, builder)
@@ -135,7 +139,7 @@ def _validate_config(config: Config, input_files: InputFiles, errors: list[str])
     return validate_settings(Settings, config, errors, input_files.rule_parameters)
 
 
-def _build_each[T](
+def _build_entries[T](
     names: Iterable[str], build: Callable[[str], T], errors: list[str]
 ) -> dict[str, T]:
     """Call `build` for each name. Failures go to `errors`, so that all are reported at once."""

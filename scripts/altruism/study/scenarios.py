@@ -94,7 +94,7 @@ class Scenario:
         # Each column's value in a cell that lacks it.
         template: dict[str, ParameterValue] = {k: DEFAULTS[k] for k in DEFAULTS if k in names}
         own_types = _find_own_column_types(self.rules)
-        template |= {name: "" if each is str else math.nan for name, each in own_types.items()}
+        template |= {name: "" if cls is str else math.nan for name, cls in own_types.items()}
         for rule in self.rules:
             template |= dict.fromkeys(list_count_columns(rule.agent_types), 0)
         rows = [template | cell.columns for cell in self.cells]
