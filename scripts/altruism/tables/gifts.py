@@ -24,7 +24,7 @@ def compute_gifts(cell: Cell, records: Records) -> Array:
     model, donations = cell.model, records["donations"]
     if model.rule.has_paper_code:
         return donations
-    function = build_programs(model.rule, model.parameters, model.dispersed_rates)[-1].gift
+    function = build_programs(model.rule, model.parameters, model.own_rates)[-1].gift
     if function.inputs == ("dictator.donation",) and function.results[0].operation == "input":
         return donations
 
