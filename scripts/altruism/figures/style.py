@@ -13,6 +13,7 @@ from matplotlib.textpath import text_to_path
 from matplotlib.typing import RcKeyType
 
 from altruism.config.figures import FigureSettings
+from altruism.figures.small_font import SMALL_FONT, register_small_font
 
 # The paper's blue and red, with different lightness so that they differ in greyscale.
 DONATION_COLOUR = "#08519c"
@@ -59,13 +60,18 @@ def apply_settings(settings: FigureSettings) -> Iterator[None]:
     }
     named_style = settings.style if settings.style not in (None, "default") else {}
     styles: list[Any] = ["default", _JOURNAL_STYLE, named_style]
+    if not named_style and not settings.rc_params:  # These could ask for another font or weight.
+        register_small_font()
+        styles.append({"font.family": [SMALL_FONT, "DejaVu Sans"]})
     overrides: dict[Any, object] = settings.rc_params | required
     with matplotlib.style.context(styles), matplotlib.rc_context(overrides):
         yield
 
 
 def add_symbol_font(families: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys([*families, _SYMBOL_FONT]))
+    families = list(families)
+    has_symbols = SMALL_FONT in families or _SYMBOL_FONT in families
+    return families if has_symbols else [*families, _SYMBOL_FONT]
 
 
 @contextmanager
