@@ -272,11 +272,9 @@ def test_own_measure_may_be_negative_blank_or_constant(sweep, values):
 
 @pytest.mark.parametrize(
     ("step", "margin", "expected"),
-    [(0.0004, 0.001, 0), (0.0004, 0.0001, 0.078), (0.01, 0.1, 0.078)],
+    [(0.0004, 0.001, 0), (0.0004, 0.0001, 0.078), (0.01, 0.1, 0), (0.01, 0.015, 0.078)],
 )
-def test_colours_do_not_magnify_small_differences_within_sampling_error(
-    sweep, step, margin, expected
-):
+def test_colours_do_not_magnify_differences_within_sampling_error(sweep, step, margin, expected):
     values = 0.078 + step * np.arange(6)
     summary = sweep.summary.assign(
         idle_share=values, idle_share_low=values - margin, idle_share_high=values + margin

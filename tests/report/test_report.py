@@ -1,13 +1,12 @@
-"""The report in a real browser. Screenshots and PDFs are left in each test's directory."""
+"""The report in Chromium and in Firefox. Screenshots are left in each test's directory."""
 
-import contextlib
 import re
 import shutil
 from dataclasses import replace
 
 import pandas as pd
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from selenium.webdriver import Keys
 
 from altruism.paper.claims import evaluate_claims
 from altruism.parameters import DEFAULTS
@@ -16,13 +15,15 @@ from altruism.report.description import describe_study
 from altruism.report.page import write_report
 from altruism.store.tables import read_csv, write_csv
 from altruism.study.definition import read_study
+from support.browser import Page, start_browser, wait_for
 from support.study import ROOT, Study
 
 pytestmark = pytest.mark.browser
 MARKUP = "</script><img src=x onerror=alert(1)> & $x^$"
 AWKWARD_NAME = "R&D's $noise$"
 MEASURE_FILE = "def gives_half(state):\n    return (state.donations >= 0.45).mean()\n"
-DESKTOP_WIDTH, PHONE_WIDTH, A4_CONTENT_WIDTH = 1280, 390, 680
+LAPTOP_SIZE, PHONE_SIZE, A4_CONTENT_SIZE = (1366, 768), (390, 900), (680, 900)
+DOI_URL = "https://doi.org/10.1038/s41598-017-07712-9"
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +52,7 @@ def study(tmp_path_factory):
                 "schedule": [{"step": 10, "noise": 0.2}],
                 "tracked_agent_count": 3,
             },
+            "lattice": {"network": "lattice", "agents": 16, "noise": 0.1},
             "sobol": {
                 "sensitivity": {"points": 4, "ranges": {"noise": [0, 1], "habituation": [0, 1]}}
             },
@@ -93,7 +95,7 @@ def grid_study(tmp_path_factory):
     return study
 
 
-def rewrite_report(study, directory, copy_count=1, **changes):
+def rewrite_report(study, directory, copy_count=1, summary_changes=frozendict(), **changes):
     """The report of `copy_count` copies of the only scenario, as if it were the paper's."""
     results = directory / "results"
     shutil.copytree(study.results, results, ignore=shutil.ignore_patterns("cells", "noisy"))
@@ -101,7 +103,10 @@ def rewrite_report(study, directory, copy_count=1, **changes):
     for name in names:
         for parent in ("scenarios", "comparisons"):
             shutil.copytree(study.results / parent / "noisy", results / parent / name)
+    headline = read_csv(results / "headlines.csv")
+    write_csv(pd.concat(headline.assign(scenario=n) for n in names), results / "headlines.csv")
     first = results / "scenarios" / names[0]
+    write_csv(read_csv(first / "summary.csv").assign(**summary_changes), first / "summary.csv")
     paper_values = {"agents": DEFAULTS["agents"], "replicates": 100}
     write_csv(read_csv(first / "summary.csv").assign(**paper_values), directory / "paper.csv")
     description = replace(describe_study(read_study([study.config], {})), **changes)
@@ -111,7 +116,7 @@ def rewrite_report(study, directory, copy_count=1, **changes):
         description.is_shipped_model,
         results / "claims.csv",
     )
-    designs = {name: description.scenarios["noisy"]._replace(name=name) for name in names}
+    designs = {name: replace(description.scenarios["noisy"], name=name) for name in names}
     write_report(
         replace(description, scenarios=designs),
         overview_paths=sorted(results.glob("[a-z]*.*")),
@@ -125,31 +130,28 @@ def rewrite_report(study, directory, copy_count=1, **changes):
 
 
 @pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert chromium, "install Chromium and put it on PATH"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+def download_directory(tmp_path_factory):
+    return tmp_path_factory.mktemp("downloads")
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def driver(request, download_directory):
+    with start_browser(request.param, download_directory) as driver:
+        yield driver
 
 
 @pytest.fixture
-def open_report(browser, tmp_path):
-    """Opens a copy of a report, offline. An error, a dialog or a request fails the test."""
-    problems = []
-    with contextlib.closing(browser.new_context(offline=True)) as context:
+def open_report(driver, tmp_path):
+    """Opens a copy of a report. An error, a dialog or a request fails the test."""
+    pages = []
 
-        def open_copy(report_path, width=DESKTOP_WIDTH):
-            page = context.new_page()
-            page.set_viewport_size({"width": width, "height": 900})
-            page.on("pageerror", lambda error: problems.append(error))
-            page.on("dialog", lambda dialog: (problems.append(dialog), dialog.dismiss()))
-            page.on("request", lambda r: r.is_navigation_request() or problems.append(r.url))
-            page.goto(f"file://{shutil.copy(report_path, tmp_path)}")
-            page.locator(".map td").first.wait_for()
-            return page
+    def open_copy(report_path, size=LAPTOP_SIZE):
+        pages.append(page := Page(driver, report_path, tmp_path, size))
+        page.find(".map td")
+        return page
 
-        yield open_copy
-    assert problems == []
+    yield open_copy
+    assert pages[-1].list_problems() == []
 
 
 @pytest.fixture
@@ -157,29 +159,48 @@ def page(study, open_report):
     return open_report(study.results / "report.html")
 
 
-def get_card(page, scenario):
-    return page.locator(f'.card[data-scenario="{scenario}"]')
+@pytest.fixture
+def download(page, download_directory):
+    def download_file(name):
+        path = download_directory / name
+        path.unlink(missing_ok=True)
+        page.click(f'a[download="{name}"]')
+        return wait_for(lambda: path.exists() and path.read_bytes())
+
+    return download_file
+
+
+def select_card(scenario):
+    return f'.card[data-scenario="{scenario}"]'
+
+
+def select_column(label):
+    return f'[data-label="{label}"]'
 
 
 def get_titles(page):
-    return page.locator(".card:visible .cell-title").all_inner_texts()
+    return page.read_texts(".card:not([hidden]) .cell-title")
 
 
 def open_all_details(page):
-    page.locator("details").evaluate_all("all => all.forEach(each => each.open = true)")
+    page.evaluate("details", "element.open = true")
+
+
+def count_visible(page, selector):
+    return sum(page.evaluate(selector, "element.checkVisibility()"))
 
 
 def list_clipped_elements(page):
     """The tables, maps and figures that are wider than their container or than the page."""
-    return page.locator("html, .table, .card, figure, pre, nav").evaluate_all(
-        """all => all.filter(each => each.scrollWidth > each.clientWidth + 2)
-            .map(each => each.textContent.slice(0, 80))"""
+    texts = page.evaluate(
+        "html, .table, .card, figure, pre, nav",
+        "element.scrollWidth > element.clientWidth + 2 && element.textContent.slice(0, 80)",
     )
+    return [text for text in texts if text is not False]
 
 
 def test_a_users_study_starts_with_its_own_results(page, tmp_path):
-    sections = page.locator("main > section").evaluate_all("all => all.map(each => each.id)")
-    assert sections == [
+    assert page.evaluate("main > section", "element.id") == [
         "results",
         "explorer",
         "fits",
@@ -188,20 +209,19 @@ def test_a_users_study_starts_with_its_own_results(page, tmp_path):
         "model",
         "provenance",
     ]
-    assert "dictator game" in page.locator("#introduction").inner_text()
-    assert "not tested" not in page.content()
-    assert "removed" not in page.locator("main").inner_text().lower()
-    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 500)")
-    page.screenshot(path=tmp_path / "desktop.png", full_page=True)
+    assert "dictator game" in page.read_text("#introduction")
+    assert "not tested" not in page.driver.page_source
+    assert "removed" not in page.read_text("main").lower()
+    assert min(page.evaluate("img", "element.naturalWidth")) > 500
     open_all_details(page)
     assert list_clipped_elements(page) == []
+    for section in ("results", "fits", "model"):
+        page.click(f"nav a[href='#{section}']")
+        page.driver.save_screenshot(tmp_path / f"{section}.png")
 
 
 def test_headlines_keep_treatments_apart_and_include_own_measures(page, study):
-    table = page.locator("#results table").nth(1)
-    rows = table.locator("tbody tr", has_text="Averse")
-    settings = table.locator('[data-label="Setting"]').all_inner_texts()
-    assert [" ".join(text.split()) for text in settings] == [
+    assert page.read_texts(f"#results {select_column('Setting')}")[:8] == [
         "",
         "loss aversion = 1",
         "loss aversion = 3",
@@ -209,194 +229,298 @@ def test_headlines_keep_treatments_apart_and_include_own_measures(page, study):
         "network = Watts–Strogatz, mean degree = 6",
         "network = well-mixed",
         "",
+        "",
     ]
-    assert "0.1 to 0.4" in rows.first.locator('[data-label="Averaged over"]').inner_text()
+    assert "0.1 to 0.4" in page.read_texts(select_column("Averaged over"))[1]
     expected = study.read_table("headlines.csv")["gives_half"][0]
-    actual = page.locator('#results [data-label="Gives half"]').first.inner_text().split()[0]
-    assert actual == f"{expected:.3f}"
+    assert page.read_text(f"#results {select_column('Gives half')}").startswith(f"{expected:.3f} ")
+
+
+def test_headlines_give_the_pooled_effect_of_a_schedule(page, study):
+    texts = page.read_texts(select_column("Effect of the schedule on the mean donation"))
+    assert [text.replace("−", "-") for text in texts if text != "–"] == [
+        f"{row.difference:z.3f} [{row.difference_low:z.3f}, {row.difference_high:z.3f}]"
+        for row in study.read_table("scenarios/networks/pooled_effects.csv").itertuples()
+    ]
+    assert len(set(texts) - {"–"}) == 3
+
+
+def test_scenarios_are_described_by_what_differs(page):
+    assert "transient = 30" in page.read_text("#shared-settings")
+    differences = page.read_texts(select_column("What differs"))
+    assert "δ = 0.1" in differences[0]
+    assert "loss aversion = 1 to 3" in differences[1]
+    assert not any("transient" in text for text in differences)
+    assert "𝑁 = 20" in page.read_text("#shared-settings")
+    assert [text[:6] for text in differences if "𝑁" in text] == ["𝑁 = 16"]
+
+
+def test_a_headline_is_marked_if_its_cells_drift(grid_study, open_report, tmp_path):
+    changes = {"drifting": lambda summary: summary["learning_rate"] < 0.25}
+    page = open_report(rewrite_report(grid_study, tmp_path, summary_changes=changes))
+    assert set(page.read_texts(select_column("Still drifting"))) == {"† 18 of 81"}
+    assert page.read_text("#results .warning").startswith("†")
+    page = open_report(rewrite_report(grid_study, tmp_path / "still", 1, {"drifting": False}))
+    assert "†" not in page.read_text("#results")
+
+
+def test_sobol_indices_come_with_their_design(page):
+    assert "below 0 or above 1" in page.read_text(".sensitivity")
+    assert "has 4 points" in page.read_text(".design")
+    for selector in (".design", ".sensitivity figcaption", select_column("What differs")):
+        assert "δ = 0 to 1" in page.read_text(selector)
+        assert "ℎ = 0 to 1" in page.read_text(selector)
+
+
+def test_a_lattice_has_no_figure_that_shows_nothing(page):
+    titles = page.evaluate("img", "element.alt")
+    assert "Lattice: Donations on the network" in titles
+    assert "Networks: Donation by degree" in titles
+    assert "Lattice: Donation by degree" not in titles
+    assert "all learners have the same degree" in page.read_text("#networks")
+    assert "Lattice: Share of unmatched agents" not in titles
+    assert "no more than sampling error" in page.read_text(".constant")
 
 
 def test_fits_sensitivity_and_networks_have_sections(page, study):
-    fit = page.locator(".fit").first
     summaries = read_csv(study.results / "fits/both/check.csv")["summary"]
-    assert summaries[0].replace("`", "") in fit.locator("p").first.inner_text()
-    assert fit.locator('[data-label="Posterior"]').count() == 2
-    assert (
-        "lapse" in page.locator(".fit").last.locator('[data-label="Posterior"]').last.inner_text()
-    )
-    assert sorted(page.locator('#ranking [data-label="Fit"]').all_inner_texts()) == [
-        "Additive",
-        "Both",
-    ]
-    assert page.locator(".contrasts tbody tr").count() == 1
-    assert page.locator(".sensitivity tbody tr").count() == len(
-        study.read_table("scenarios/sobol/sensitivity.csv")
-    )
-    assert page.locator("#networks img:visible").count() == 2
-    assert page.locator("#histories img:visible").count() == 1
-    effects = page.locator('.interventions [data-label="Effect"]').all_inner_texts()
+    assert summaries[0].replace("`", "") in page.read_texts(".fit")[0]
+    estimates = page.read_texts(f".fit {select_column('Posterior')}")
+    assert len(estimates) == 4
+    assert "lapse" in estimates[-1]
+    assert sorted(page.read_texts(f"#ranking {select_column('Fit')}")) == ["Additive", "Both"]
+    assert page.count(".contrasts tbody tr") == 1
+    indices = study.read_table("scenarios/sobol/sensitivity.csv")
+    assert page.count(".sensitivity tbody tr") == len(indices)
+    assert count_visible(page, "#networks img") == 2
+    assert count_visible(page, "#histories img") == 1
+    effects = page.read_texts(f".interventions {select_column('Effect')}")
     expected = study.read_table("scenarios/networks/effects.csv")["difference"].tolist()
     actual = [text.split()[0].replace("−", "-") for text in effects]
     assert actual == [f"{value:z.3f}" for value in expected]
-    assert get_card(page, "networks").locator(".event").count() == 1
-    assert page.locator('a[download="networks_gives_half.pdf"]').count() == 1
+    assert page.count(f"{select_card('networks')} .event") == 1
+    assert page.count('a[download="networks_gives_half.pdf"]') == 1
 
 
-def test_one_table_has_every_distance_to_a_dataset(page, study):
-    table = page.locator(".comparison", has_text="Distance to Engel").locator("table")
-    models = table.locator('[data-label="Scenario or fit"]').all_inner_texts()
+def test_one_table_has_every_distance_to_a_dataset(page, study, download, download_directory):
+    section = ".comparison:has(a[download='distances_engel.csv'])"
+    models = page.read_texts(f"{section} {select_column('Scenario or fit')}")
     assert {"Sampling error alone", AWKWARD_NAME, "Averse", "Networks", "Sobol"} < set(models)
     assert "Fit: Additive (fitted to plain)" in models
-    distances = table.locator('[data-label="Total variation"]').all_inner_texts()
+    distances = page.read_texts(f"{section} {select_column('Total variation')}")
     assert distances == sorted(distances)
     expected = study.read_table("comparisons/averse/engel/best.csv")["total_variation"][0]
     assert distances[models.index("Averse")].startswith(f"{expected:.3f}")
-    assert "Fit: Both" in page.locator(".comparison", has_text="Distance to Lab").inner_text()
+    assert "Fit: Both" in page.read_text(".comparison:has(a[download='distances_lab.csv'])")
+
+    download("distances_engel.csv")
+    table = read_csv(download_directory / "distances_engel.csv").set_index("model")
+    assert list(table.index) == models
+    assert table.loc["Averse", "total_variation"] == pytest.approx(expected, rel=1e-12)
 
 
 def test_each_rule_is_shown_with_its_users(page):
-    paper_rule, rule_file = page.locator(".rule").all()
-    assert "Equations 1 to 4 are the paper's" in paper_rule.inner_text()
-    assert "Averse" not in paper_rule.inner_text()
-    assert "Used by Averse." in rule_file.inner_text()
-    assert "are the paper's" not in rule_file.locator("p").inner_text()
+    paper_rule, rule_file = page.read_texts(".rule > p")
+    assert "Equations 1 to 4 are the paper's" in paper_rule
+    assert "Averse" not in paper_rule
+    assert "Used by Averse." in rule_file
+    assert "are the paper's" not in rule_file
     source = (ROOT / "studies/rules/loss_aversion.py").read_text()
-    assert rule_file.locator("pre").first.text_content() == source
-    assert re.search(r"Date:\s+\d{4}-\d\d-\d\d", page.locator("#provenance").inner_text())
+    assert source in page.evaluate(".rule details[open] pre", "element.textContent")
+
+
+def test_the_equations_and_the_doi_are_in_view(page):
+    page.click("nav a[href='#model']")
+    assert page.is_uncovered(f".equations td, #model a[href='{DOI_URL}']")
+    equations = page.read_texts(".equations tr")
+    assert [text[0] for text in equations] == list("1234")
+    assert equations[2] == "3. Habituation D ← (1 − h) D + h π"
+    assert page.count(f"#introduction a[href='{DOI_URL}']") == 1
 
 
 def test_names_stay_text(page):
-    assert page.locator(".label").inner_text() == MARKUP
-    assert MARKUP in page.locator("#laboratory").inner_text()
-    assert MARKUP in page.locator("#config").inner_text()
-    assert get_card(page, AWKWARD_NAME).locator("h3").inner_text() == AWKWARD_NAME
+    assert page.read_text(".label") == MARKUP
+    assert MARKUP in page.read_text("#laboratory")
+    assert MARKUP in page.read_text("#config")
+    assert page.read_text(f"{select_card(AWKWARD_NAME)} h3") == AWKWARD_NAME
 
 
 def test_a_chosen_cell_shows_the_values_of_the_tables(page, study):
-    card, directory = get_card(page, AWKWARD_NAME), f"scenarios/{AWKWARD_NAME}"
+    card, directory = select_card(AWKWARD_NAME), f"scenarios/{AWKWARD_NAME}"
     histograms, trajectories = study.read_table(f"{directory}/histograms.parquet"), set()
     open_all_details(page)
-    table_rows = page.locator(".scenario").first.locator("tbody").first.locator("tr")
+    table_values = page.read_texts(f".scenario {select_column('Mean donation')}")
     for index, cell in study.read_table(f"{directory}/summary.csv").iterrows():
-        card.locator("td").nth(index).click()
+        page.click(f"{card} td", index)
         assert get_titles(page)[0] == f"𝑙 = {cell['learning_rate']:g}, ℎ = {cell['habituation']:g}"
         expected = "{mean_donation:.3f} [{mean_donation_low:.3f}, {mean_donation_high:.3f}]".format(
             **cell
         )
-        assert card.locator("[data-measure=mean_donation]").inner_text() == expected
-        assert (
-            table_rows.nth(index).locator('[data-label="Mean donation"]').inner_text() == expected
-        )
-        heights = card.locator("[data-series=donations]").evaluate_all(
-            "bars => bars.map(bar => bar.height.baseVal.value)"
-        )
+        assert page.read_text(f"{card} [data-measure=mean_donation]") == expected
+        assert table_values[index] == expected
+        heights = page.evaluate(f"{card} [data-series=donations]", "element.height.baseVal.value")
         frequencies = histograms.query(f"cell == {index}")["donation_frequency"].tolist()
-        assert [each / sum(heights) for each in heights] == pytest.approx(frequencies, abs=0.003)
-        trajectories.add(card.locator("[data-series=mean_donation]").get_attribute("points"))
+        assert [bar / sum(heights) for bar in heights] == pytest.approx(frequencies, abs=0.003)
+        trajectories.add(page.find(f"{card} polyline").get_dom_attribute("points"))
     assert len(trajectories) == 4
-    assert not re.search(r"[-−]0\.0+\b", page.locator("main").inner_text())
+    assert not re.search(r"[-−]0\.0+\b", page.read_text("main"))
 
 
 def test_scenarios_share_one_choice(page):
-    page.locator("[name='at.learning_rate']").select_option("0.5")
-    page.locator("[name='at.habituation']").select_option("1")
-    page.locator("[name='at.loss_aversion']").select_option("3")
+    page.select("at.learning_rate", "0.5")
+    page.select("at.habituation", "1")
+    page.select("at.loss_aversion", "3")
     assert get_titles(page)[:2] == [
         "𝑙 = 0.5, ℎ = 1",
         "𝑙 = 0.4, ℎ = 1, loss aversion = 3 (the nearest cell)",
     ]
-    tops = {card.bounding_box()["y"] for card in page.locator(".card").all()}
-    assert len(tops) == 1
-    for tile in get_card(page, "networks").locator("td").all():
-        tile.click()
-        expect(tile).to_have_attribute("aria-selected", "true")
+    assert len(set(page.evaluate(".card", "element.offsetTop"))) == 1
+    tiles = f"{select_card('networks')} td"
+    for index in range(page.count(tiles)):
+        page.click(tiles, index)
+        assert page.find(tiles, index).get_dom_attribute("aria-selected") == "true"
+
+
+def test_a_sample_shows_its_nearest_cell_until_one_is_chosen_on_its_map(page, study):
+    sampled = study.read_table("scenarios/sobol/summary.csv")["habituation"]
+
+    def get_habituation():
+        return sampled[int(re.match(r"Cell (\d+)", get_titles(page)[-1])[1])]
+
+    page.select("at.habituation", "1")
+    assert get_habituation() == sampled.max()
+    assert get_titles(page)[-1].endswith("(the nearest cell)")
+    page.click(f"{select_card('sobol')} td[title^='Cell {sampled.idxmin()}:']")
+    assert get_habituation() == sampled.min()
+    assert get_titles(page)[0].endswith("ℎ = 1")
+    page.select("at.habituation", "0.5")
+    assert get_habituation() == sampled[sampled <= 0.5].max()
+
+
+def test_names_stay_above_the_values_on_a_laptop(page, tmp_path):
+    page.click("nav a[href='#explorer']")
+    page.driver.save_screenshot(tmp_path / "explorer.png")
+    assert page.is_uncovered(".card h3, .card .cell-value")
+    assert page.read_texts(".cell-value")[0].startswith("Mean donation: 0.")
+    page.evaluate(
+        ".card:first-child dl", "element.scrollIntoView({block: 'start'}) ?? scrollBy(0, -40)"
+    )
+    page.driver.save_screenshot(tmp_path / "scrolled.png")
+    assert page.is_uncovered(".card h3, .card dd")
 
 
 def read_view(page):
     """All that the explorer's state determines."""
-    page.locator(".map td").first.wait_for()
+    page.find(".map td")
     return (
-        page.locator("select").evaluate_all("all => all.map(each => each.value)"),
+        page.evaluate("select", "element.value"),
         get_titles(page),
-        page.locator(".colour-scale").inner_text(),
-        page.locator(".map td").evaluate_all("all => all.map(each => each.style.backgroundColor)")[
-            :4
-        ],
+        page.read_text(".colour-scale"),
+        page.evaluate(".map td", "element.style.backgroundColor")[:4],
     )
 
 
 def test_a_link_and_the_back_button_restore_the_view(page, tmp_path):
-    initial_view = read_view(page)
-    page.locator("[name=colour]").select_option("gini_bins")
-    get_card(page, AWKWARD_NAME).locator("td").first.click()
-    page.get_by_role("checkbox", name="Sobol").uncheck()
-    view, link = read_view(page), page.locator(".permalink").evaluate("link => link.href")
+    initial_view, other_page = read_view(page), tmp_path / "other.html"
+    page.select("colour", "gini_bins")
+    page.click(f"{select_card(AWKWARD_NAME)} td")
+    page.click("input[value=sobol]")
+    view, link = read_view(page), page.find(".permalink").get_property("href")
     assert all(before != after for before, after in zip(initial_view, view, strict=True))
 
-    page.get_by_role("navigation").get_by_text("Provenance").click()
-    expect(page.get_by_role("navigation")).to_be_in_viewport()
-    (tmp_path / "other.html").write_text("Another page")
-    page.goto(f"file://{tmp_path}/other.html")
-    page.go_back()
+    page.click("nav a[href='#provenance']")
+    assert page.is_uncovered("nav")
+    other_page.write_text("Another page")
+    page.driver.get(other_page.as_uri())
+    page.driver.back()
     assert read_view(page) == view
-    page.goto(f"file://{tmp_path}/other.html")
-    page.goto(link)
+    page.driver.get(other_page.as_uri())
+    page.driver.get(link)
     assert read_view(page) == view
-    expect(get_card(page, AWKWARD_NAME)).to_be_in_viewport()
+    assert page.is_uncovered(f"{select_card(AWKWARD_NAME)} h3")
+
+    page.click(f"{select_card(AWKWARD_NAME)} td", -1)
+    assert read_view(page) != view
+    page.driver.back()
+    wait_for(lambda: read_view(page) == view)
+
+
+def test_the_link_is_copied(page):
+    page.select("colour", "gini_bins")
+    page.click(".permalink")
+    assert wait_for(lambda: page.read_text("[role=status]")) == "The link is copied."
+    page.evaluate("h1", "element.after(document.createElement('textarea'))")
+    page.find("textarea").send_keys(Keys.CONTROL, "v")
+    assert page.find("textarea").get_property("value") == page.driver.current_url
+    assert "colour=gini_bins" in page.driver.current_url
 
 
 def test_a_map_is_one_tab_stop_with_arrow_keys(page):
-    page.get_by_role("checkbox").last.focus()
-    page.keyboard.press("Tab")
-    first_map = page.get_by_role("grid").first
+    page.evaluate("input[value=sobol]", "element.focus()")
+    page.press(Keys.TAB)
     for key, expected in [
-        ("ArrowUp", "𝑙 = 0.1, ℎ = 0.5"),
-        ("ArrowUp", "𝑙 = 0.1, ℎ = 0.5"),
-        ("ArrowRight", "𝑙 = 0.1, ℎ = 1"),
-        ("ArrowDown", "𝑙 = 0.5, ℎ = 1"),
+        (Keys.UP, "𝑙 = 0.1, ℎ = 0.5"),
+        (Keys.UP, "𝑙 = 0.1, ℎ = 0.5"),
+        (Keys.RIGHT, "𝑙 = 0.1, ℎ = 1"),
+        (Keys.DOWN, "𝑙 = 0.5, ℎ = 1"),
     ]:
-        page.keyboard.press(key)
+        page.press(key)
         assert get_titles(page)[0] == expected
-    expect(first_map).to_be_focused()
-    expect(first_map).to_have_css("outline-width", "3px")
-    page.keyboard.press("Tab")
-    expect(page.get_by_role("grid").nth(1)).to_be_focused()
+    assert page.driver.switch_to.active_element == page.find(".map")
+    assert page.find(".map").value_of_css_property("outline-width") == "3px"
+    page.press(Keys.TAB)
+    assert page.driver.switch_to.active_element == page.find(".map", 1)
 
 
-def test_downloads_are_the_workflows_files(page, study):
+def test_a_figure_is_enlarged_by_keyboard(page):
+    page.evaluate("#networks details:first-of-type summary", "element.focus()")
+    widths = []
+    for key in (Keys.TAB, Keys.ENTER, Keys.SPACE):
+        page.press(key)
+        widths.append(page.find("#networks img").size["width"])
+    assert widths[0] == widths[2] < 0.85 * widths[1]
+
+
+def test_downloads_are_the_workflows_files(page, study, download):
     open_all_details(page)
-    assert page.locator("a.external").count() == 0
+    assert page.count("a.external") == 0
     for name in ("histograms.pdf", "histograms.data.csv", "summary.csv"):
-        with page.expect_download() as download:
-            page.locator(f'a[download="{AWKWARD_NAME}_{name}"]').click()
         expected = study.results / "scenarios" / AWKWARD_NAME / name
-        assert download.value.path().read_bytes() == expected.read_bytes()
+        assert download(f"{AWKWARD_NAME}_{name}") == expected.read_bytes()
+
+
+def test_the_provenance_can_be_downloaded(page, download):
+    text = download("provenance.txt").decode()
+    assert re.match(r"Date: \d{4}-\d\d-\d\d", text)
+    assert " ".join(text.split()) == page.read_text("#provenance dl")
+    assert [download("config.yaml").decode()] == page.evaluate("#config", "element.textContent")
 
 
 def test_nothing_is_clipped_on_a_phone(study, open_report, tmp_path):
-    page = open_report(study.results / "report.html", PHONE_WIDTH)
-    page.screenshot(path=tmp_path / "phone.png", full_page=True)
+    page = open_report(study.results / "report.html", PHONE_SIZE)
+    page.click("nav a[href='#explorer']")
+    page.driver.save_screenshot(tmp_path / "phone.png")
     open_all_details(page)
     assert list_clipped_elements(page) == []
 
 
-def test_nothing_is_clipped_in_print(page, tmp_path):
-    page.emulate_media(media="print")
-    page.set_viewport_size({"width": A4_CONTENT_WIDTH, "height": 900})
-    assert page.evaluate("[...document.images].every(image => image.checkVisibility())")
-    assert page.locator("select:visible").count() == 0
+def test_nothing_is_clipped_in_print(page):
+    page.apply_print_styles()
+    page.resize(*A4_CONTENT_SIZE)
+    assert count_visible(page, "img") == page.count("img")
+    assert count_visible(page, "select") == 0
     open_all_details(page)
     assert list_clipped_elements(page) == []
-    page.pdf(path=tmp_path / "report.pdf", format="A4")
 
 
 def test_claims_have_both_values_and_a_reason(grid_study, open_report, tmp_path):
-    page = open_report(rewrite_report(grid_study, tmp_path), PHONE_WIDTH)
+    page = open_report(rewrite_report(grid_study, tmp_path), PHONE_SIZE)
     claims = pd.read_csv(tmp_path / "results/claims.csv").query("verdict != 'not tested'")
     holding_count = (claims["verdict"] == "holds").sum()
-    assert page.locator("#claims h2").inner_text().endswith(f"{holding_count} of 6 hold")
-    for row, claim in zip(page.locator("#claims tbody tr").all(), claims.itertuples(), strict=True):
-        _, verdict, published, value, reason = row.locator("td").all_inner_texts()
+    assert page.read_text("#claims h2").endswith(f"{holding_count} of 6 hold")
+    rows = page.evaluate("#claims tbody tr", "[...element.cells].map(cell => cell.innerText)")
+    for row, claim in zip(rows, claims.itertuples(), strict=True):
+        _, verdict, published, value, reason = row
         assert (verdict.lower(), published, value) == (
             claim.verdict,
             claim.published_text,
@@ -404,16 +528,17 @@ def test_claims_have_both_values_and_a_reason(grid_study, open_report, tmp_path)
         )
         assert reason.startswith(claim.reason)
     assert list_clipped_elements(page) == []
-    captions = page.locator(".scenario figcaption").all_text_contents()
+    captions = page.evaluate(".scenario figcaption", "element.textContent")
     assert sum("Figure 2" in caption for caption in captions) == 2
-    assert page.locator(".map td").count() == page.locator(".scenario tbody tr").count() == 121
+    assert "Histograms of all 121 cells" in page.read_texts("summary")
+    assert page.count(".map td") == page.count(".scenario tbody tr") == 121
 
 
 def test_an_edited_model_is_not_called_the_papers(grid_study, open_report, tmp_path):
     page = open_report(rewrite_report(grid_study, tmp_path, is_shipped_model=False))
-    assert "was edited" in page.locator("#introduction .warning").inner_text()
-    assert "are the paper's" not in " ".join(page.locator("p").all_inner_texts())
-    assert page.locator("#claims").count() == 0
+    assert "was edited" in page.read_text("#introduction .warning")
+    assert "are the paper's" not in page.read_text("p")
+    assert page.count("#claims") == 0
 
 
 @pytest.mark.parametrize(("scenario_count", "max_bytes"), [(5, 15e6), (20, 30e6)])
@@ -421,8 +546,8 @@ def test_size(grid_study, open_report, tmp_path, scenario_count, max_bytes):
     report_path = rewrite_report(grid_study, tmp_path, scenario_count)
     assert report_path.stat().st_size < max_bytes
     page = open_report(report_path)
-    assert page.locator(".card:visible").count() == 5
-    assert page.locator("a.external").count() == 0
+    assert count_visible(page, ".card") == 5
+    assert page.count("a.external") == 0
 
 
 def test_a_download_beyond_the_size_limit_links_to_its_file(
@@ -430,5 +555,5 @@ def test_a_download_beyond_the_size_limit_links_to_its_file(
 ):
     monkeypatch.setattr(assets, "MAX_REPORT_BYTES", 0)
     page = open_report(rewrite_report(grid_study, tmp_path))
-    assert page.locator("a[download]:not(.external)").count() == 0
-    assert (tmp_path / "results" / page.locator("a.external").first.get_attribute("href")).is_file()
+    assert page.count("a[download]:not(.external, [href^='data:'])") == 0
+    assert (tmp_path / "results" / page.find("a.external").get_dom_attribute("href")).is_file()

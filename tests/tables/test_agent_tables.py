@@ -137,7 +137,7 @@ def test_a_scheduled_cell_is_compared_with_its_pair(directory):
     schedule = [{"step": 10, "free_rider_share": 0.25}, {"step": 20, "noise": 0.2}]
     scenario, index = run_settings(directory, noise=0.1, schedule=schedule)
     output = directory / "results/scenarios/a"
-    names = ("events.csv", "pair.parquet", "effects.csv", "unscheduled_cells.csv")
+    names = ("events.csv", "pair.parquet", "effects.csv", "unscheduled_cells.csv", "pools.csv")
     aggregate_events(scenario, index, *(output / name for name in names))
     assert read_csv(output / "events.csv").to_numpy().tolist() == [
         [0, 10, "free_rider_share", 0.25],

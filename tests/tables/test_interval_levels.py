@@ -69,7 +69,7 @@ def test_a_trajectorys_band_holds_90_percent_of_the_runs(stored, name):
 
 
 def test_an_events_effects_have_paired_95_percent_intervals(stored, tmp_path):
-    paths = [tmp_path / name for name in ("events", "trajectories", "effects", "cells")]
+    paths = [tmp_path / name for name in ("events", "trajectories", "effects", "cells", "pooled")]
     aggregate_events(stored.scenario, stored.store, *paths)
     row, cell = read_csv(tmp_path / "effects").iloc[0], stored.scenario.cells[0]
     values = cell.remove_schedule().parameters.non_default_values
@@ -79,6 +79,24 @@ def test_an_events_effects_have_paired_95_percent_intervals(stored, tmp_path):
         ("learner_difference", "mean_learner_donation"),
     ):
         assert_students_interval(row, name, stored.first_runs[column] - pair[column])
+
+
+def test_a_pools_effect_has_a_paired_95_percent_interval_over_replicates(stored, tmp_path):
+    paths = [tmp_path / name for name in ("events", "trajectories", "effects", "cells", "pooled")]
+    aggregate_events(stored.scenario, stored.store, *paths)
+    pairs = pd.concat(
+        altruism.simulate(
+            replicates=REPLICATE_COUNT,
+            seed=cell.seed,
+            **cell.remove_schedule().parameters.non_default_values,
+        )
+        for cell in stored.scenario.cells
+    )
+    scheduled, unscheduled = (
+        runs.groupby("replicate")["mean_donation"].mean() for runs in (stored.replicates, pairs)
+    )
+    assert len(stored.scenario.cells) > 1
+    assert_students_interval(read_csv(paths[-1]).iloc[0], "difference", scheduled - unscheduled)
 
 
 def test_a_degrees_mean_has_a_95_percent_interval_over_replicates():

@@ -116,6 +116,7 @@ rule aggregate_events:
         trajectories="results/scenarios/{scenario}/unscheduled_trajectories.parquet",
         effects="results/scenarios/{scenario}/effects.csv",
         cells="results/scenarios/{scenario}/unscheduled_cells.csv",
+        pooled_effects="results/scenarios/{scenario}/pooled_effects.csv",
     log:
         "results/logs/aggregate_events/{scenario}.log",
     wildcard_constraints:

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from altruism.measures import Measure as Measure
-from altruism.measures import get_measure as get_measure
+from altruism.config.designs import Axis
 from altruism.parameters import DEFAULTS, ParameterValue, count_members
 from altruism.tables.sweep import Sweep, find_ignoring_rows, list_parameter_columns
 
@@ -201,39 +200,47 @@ def format_cell(sweep: Sweep, row_index: int) -> str:
     return append_member_counts(label, sweep.summary.iloc[[row_index]], sweep.axis_names)
 
 
-def list_settings(table: pd.DataFrame) -> list[str]:
+def _list_used_values(table: pd.DataFrame, name: str) -> list[ParameterValue]:
+    return list(table.loc[~find_ignoring_rows(table, name), name].fillna("").unique().tolist())
+
+
+def _format_range(name: str, values: Sequence[ParameterValue]) -> str:
+    """For example "δ = 0.1", "δ = 0 to 0.1" or "network = lattice or groups"."""
+    if len(values) == 1:
+        return format_setting(name, values[0])
+    if isinstance(values[0], str):
+        *others, last = format_values(values)
+        prefix = format_setting(name, values[0]).partition(" = ")[0]
+        return f"{prefix} = {', '.join(others)} or {last}"
+    low, high = min(values), max(values)
+    return f"{format_setting(name, low, [high])} to {format_values([high, low])[0]}"
+
+
+def describe_range(axis: Axis, table: pd.DataFrame) -> str:
+    """The values of `axis`. A sampled one has the design's range, and not the sample's extremes."""
+    text = _format_range(axis.name, axis.bounds or _list_used_values(table, axis.name))
+    return f"{text} (logarithmic)" if axis.bounds and axis.log else text
+
+
+def list_settings(table: pd.DataFrame, axes: Iterable[Axis] = ()) -> list[str]:
     """N, the noise, and every other parameter that varies or is not at its default.
 
     The counts of the types whose share rounding changes by much come last.
     """
-    settings = []
+    settings, sampled = [], {axis.name: axis for axis in axes if axis.bounds}
     for name in dict.fromkeys(["agents", "noise", *list_parameter_columns(table)]):
-        values = table.loc[~find_ignoring_rows(table, name), name].fillna("").unique().tolist()
+        values = _list_used_values(table, name)
         is_default = values in ([""], [DEFAULTS.get(name)])
-        if not values or (is_default and name not in _ALWAYS_STATED):
-            continue
-        if len(values) == 1:
-            settings.append(format_setting(name, values[0]))
-        elif isinstance(values[0], str):
-            *others, last = format_values(values)
-            prefix = format_setting(name, values[0]).partition(" = ")[0]
-            settings.append(f"{prefix} = {', '.join(others)} or {last}")
-        else:
-            low, high = min(values), max(values)
-            settings.append(
-                f"{format_setting(name, low, [high])} to {format_values([high, low])[0]}"
-            )
+        if name in sampled:
+            settings.append(describe_range(sampled[name], table))
+        elif values and (name in _ALWAYS_STATED or not is_default):
+            settings.append(_format_range(name, values))
     return settings + [f"with {counts}" for counts in list_member_counts(table)]
-
-
-def describe_parameters(table: pd.DataFrame) -> str:
-    """For example "𝑁 = 1,000, δ = 0.1, 𝑙 = 0 to 1", for rows with parameter columns."""
-    return ", ".join(list_settings(table))
 
 
 def describe_sweep(sweep: Sweep) -> str:
     """The end of each caption: the parameters and the number of replicates."""
     replicate_count = sweep.summary["replicates"].iloc[0]
     replicates = f"{replicate_count:,} replicate{'' if replicate_count == 1 else 's'} per cell"
-    parameters = describe_parameters(sweep.summary)
+    parameters = ", ".join(list_settings(sweep.summary, sweep.axes))
     return f"Parameters: {parameters}; {replicates}.{describe_rounding(sweep.summary)}"

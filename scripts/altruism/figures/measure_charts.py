@@ -59,12 +59,17 @@ def is_grid(sweep: Sweep) -> bool:
 
 
 def is_constant(table: pd.DataFrame, column: str) -> bool:
-    """Whether several cells have no value, or differ only by sampling error and by under 10%."""
+    """Whether several cells have no value, or differ by no more than sampling error.
+
+    Their intervals then share a value. Among many cells some miss it by chance, so a spread of
+    two intervals' widths also counts, if it is under a tenth of the values.
+    """
     columns = table.reindex(columns=[column, f"{column}_low", f"{column}_high"]).astype(float)
     values, low, high = (series for _, series in columns.items())
     sampling_error = 2 * np.nan_to_num((high - low).median())
     tolerance = min(sampling_error, 0.1 * values.abs().max())
-    return len(table) > 1 and not values.max() - values.min() > tolerance
+    has_common_value = low.max() <= high.min()
+    return len(table) > 1 and (has_common_value or not values.max() - values.min() > tolerance)
 
 
 def compute_limits(values: Array, measure: Measure) -> tuple[float, float]:

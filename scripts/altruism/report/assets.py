@@ -2,16 +2,20 @@
 
 import base64
 import gzip
+import io
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
+import pandas as pd
 from PIL import Image
 
 from altruism.config.figures import FigureFiles
+from altruism.figures.labels import remove_italics
 from altruism.report.formatting import italicize_rates
-from altruism.report.privacy import read_redacted_bytes
-from altruism.store.tables import read_csv
+from altruism.report.privacy import read_redacted_bytes, redact_home
+from altruism.store.tables import read_csv, write_csv
 
 MAX_REPORT_BYTES = 29_000_000
 
@@ -24,6 +28,7 @@ class EmbeddedFigure(NamedTuple):
     height: int
     vector_path: Path
     data_path: Path
+    is_empty: bool  # It plots nothing, and its caption says why.
 
     def count_cells(self) -> int:
         """The number of a scenario's cells that the figure shows."""
@@ -35,13 +40,28 @@ def compress_to_base64(content: bytes) -> str:
     return base64.b64encode(gzip.compress(content, compresslevel=6)).decode()
 
 
+def encode_text_url(text: str) -> str:
+    """A URL that holds `text`, for the download of something that no file has."""
+    return "data:text/plain;charset=utf-8," + quote(redact_home(str(text)))
+
+
+def encode_table_url(table: pd.DataFrame, columns: Iterable[str]) -> str:
+    """The same for `columns` and their intervals as CSV, with all digits."""
+    names = [name + suffix for name in columns for suffix in ("", "_low", "_high")]
+    write_csv(table.filter(names), buffer := io.BytesIO())
+    return encode_text_url(remove_italics(buffer.getvalue().decode()))
+
+
 def read_figure(files: FigureFiles) -> EmbeddedFigure:
     title, _, caption = read_redacted_bytes(files.caption).decode().partition("\n")
     caption = italicize_rates(caption).replace("`", "")
     with Image.open(files.preview) as image:
         width, height = image.size
     image_url = "data:image/png;base64," + base64.b64encode(files.preview.read_bytes()).decode()
-    return EmbeddedFigure(title, caption, image_url, width, height, files.vector, files.data)
+    is_empty = files.data.read_bytes().count(b"\n") <= 1
+    return EmbeddedFigure(
+        title, caption, image_url, width, height, files.vector, files.data, is_empty
+    )
 
 
 class Downloads:

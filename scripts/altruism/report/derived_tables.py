@@ -1,5 +1,7 @@
 """The tables that the report derives from the workflow's: overviews, distances and estimates."""
 
+import itertools
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
@@ -7,10 +9,10 @@ import pandas as pd
 from pandas.api.types import is_string_dtype
 
 from altruism.figures.labels import (
-    describe_parameters,
     format_name,
     format_parameter_label,
     format_setting,
+    list_settings,
 )
 from altruism.measures import get_measure
 from altruism.report.formatting import (
@@ -21,11 +23,12 @@ from altruism.report.formatting import (
 )
 from altruism.report.results import ResultDirectory, ScenarioResults
 from altruism.statistics.measures import DISTANCES
-from altruism.tables.headlines import list_treatment_columns
+from altruism.tables.headlines import list_treatment_columns, select_headline_cells
 
 _POOLED_AXES = {"learning_rate", "habituation"}
 # The label of a setting also depends on these columns, even where they are constant.
 _LABEL_COLUMNS = r"^(network|agents|schedule)$|_(share|count)$"
+_USUAL_FRACTION = 0.75  # A setting that this many scenarios have is stated once.
 _NAME_LABELS = {
     "scenario": format_name,
     "dataset": format_name,
@@ -47,27 +50,40 @@ def concatenate_tables(directories: Iterable[ResultDirectory], file_name: str) -
     )
 
 
-def describe_scenarios(scenarios: Iterable[ScenarioResults]) -> pd.DataFrame:
-    """A row for each scenario: its parameters, its size, and the runs that had not settled."""
-    return pd.DataFrame(
+def describe_scenarios(scenarios: Sequence[ScenarioResults]) -> tuple[pd.DataFrame, str]:
+    """A row for each scenario with the settings that set it apart, and the usual settings."""
+    settings = [list_settings(summary, design.axes) for design, summary, _ in scenarios]
+    names = [{text.partition(" = ")[0] for text in own} for own in settings]
+    shared = [
+        text
+        for text, count in Counter(itertools.chain(*settings)).items()
+        # A scenario that differs must name the parameter, or it would seem to have the usual value.
+        if count >= _USUAL_FRACTION * len(settings)
+        and all(text.partition(" = ")[0] in own for own in names)
+    ]
+    table = pd.DataFrame(
         {
             "scenario": format_name(design.name),
-            "settings": describe_parameters(summary),
+            "settings": ", ".join(text for text in own if text not in shared),
             "cells": len(summary),
             "replicates": summary["replicates"].iloc[0],
             "drifting": summary["drifting"].sum(),
             "unconverged": summary["unconverged"].sum(),
         }
-        for design, summary, _ in scenarios
+        for (design, summary, _), own in zip(scenarios, settings, strict=True)
     )
+    return table, ", ".join(shared)
 
 
 def describe_headlines(
     headlines: pd.DataFrame, scenarios: Iterable[ScenarioResults]
 ) -> pd.DataFrame:
-    """headlines.csv, with the values that distinguish a scenario's rows as the text `settings`."""
-    settings = pd.Series("", headlines.index)
-    for design, summary, _ in scenarios:
+    """headlines.csv with each schedule's pooled effect, and two columns of text.
+
+    `settings` distinguishes a scenario's rows, and `drifting` marks those with drifting cells.
+    """
+    settings, drifting, effects = pd.Series("", headlines.index), pd.Series("", headlines.index), []
+    for design, summary, directory in scenarios:
         pools = headlines[(headlines["scenario"] == design.name) & (headlines["cells"] > 0)]
         names = [name for name in design.axis_names if name in list_treatment_columns(headlines)]
         # A column that another scenario leaves blank was read as float, so the types are restored.
@@ -75,9 +91,16 @@ def describe_headlines(
         for name in summary.filter(regex=_LABEL_COLUMNS).columns.difference(names):
             values[name] = summary[name].iloc[0]
         settings[pools.index] = describe_cells(values, names, design.is_sampled)
-    return headlines.assign(
-        settings=settings, pooled_over=headlines["pooled_over"].map(italicize_rates)
-    )
+        own_headlines = directory.read_table("headline.csv")
+        for index, pool in zip(pools.index, pools["pool"], strict=True):
+            flags = select_headline_cells(summary, own_headlines, pool)["drifting"]
+            drifting[index] = f"† {flags.sum():,} of {len(flags):,}" if flags.any() else ""
+        if "pooled_effects.csv" in directory.paths:
+            effects.append(directory.read_table("pooled_effects.csv").assign(scenario=design.name))
+    if effects:
+        headlines = headlines.merge(pd.concat(effects), "left", on=["scenario", "pool"])
+    ranges = headlines["pooled_over"].map(italicize_rates)
+    return headlines.assign(settings=settings, drifting=drifting, pooled_over=ranges)
 
 
 def describe_effects(scenario: ScenarioResults) -> pd.DataFrame:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
+from pandas.api.types import is_any_real_numeric_dtype
 
 from altruism.arrays import Array
 from altruism.config.designs import ScenarioDesign
@@ -18,11 +19,12 @@ from altruism.figures.labels import (
     format_parameter_label,
     format_values,
 )
+from altruism.figures.measure_charts import is_constant
 from altruism.figures.style import COLOUR_MAP
 from altruism.measures import TRAJECTORY_MEASURES, Measure
 from altruism.parameters import DEFAULTS, ParameterValue
 from altruism.report.formatting import describe_cells, format_column, format_number
-from altruism.report.results import ScenarioResults, concatenate_column
+from altruism.report.results import ScenarioResults
 from altruism.store.tables import read_frequencies, read_parquet
 
 type Json = str | float | bool | Sequence[Json] | Mapping[str, Json] | None
@@ -43,6 +45,7 @@ class _Selection(NamedTuple):
     points: list[dict[str, Json]]  # in row-major order of `axes`
     cell_indices: list[int]  # of each point
     note: str
+    sample: Mapping[str, Json] = frozendict()  # each sampled parameter's value at each point
 
 
 def _convert_to_thousandths(values: Array) -> list[Json]:
@@ -91,7 +94,12 @@ def _select_sampled_points(design: ScenarioDesign, summary: pd.DataFrame) -> _Se
         for index, title in zip(cell_indices, titles, strict=True)
     ]
     axis: Json = {"key": f"{design.name}.cell", "values": [str(index) for index in cell_indices]}
-    return _Selection([axis], points, cell_indices, "Sampled cells, by rising mean donation.")
+    sample: dict[str, Json] = {
+        name: column.tolist() if is_any_real_numeric_dtype(column) else format_values(column)
+        for name, column in summary.iloc[cell_indices][design.axis_names].dropna(axis=1).items()
+    }
+    note = "Sampled cells, by rising mean donation."
+    return _Selection([axis], points, cell_indices, note, sample)
 
 
 def _read_cells(
@@ -143,7 +151,7 @@ def _build_scenario_data(
     scenario: ScenarioResults, labels: ValueLabels, limit: int, decimals: Mapping[str, int]
 ) -> Json:
     design, summary = scenario.design, scenario.summary
-    axes, points, cell_indices, note = (
+    axes, points, cell_indices, note, sample = (
         _select_sampled_points(design, summary)
         if design.is_sampled
         else _select_grid_points(design, summary, labels, limit)
@@ -156,6 +164,7 @@ def _build_scenario_data(
         "label": format_name(design.name),
         "note": note,
         "axes": axes,
+        "sample": dict(sample),
         "points": [
             point | {"cell": index} for point, index in zip(points, cell_indices, strict=True)
         ],
@@ -174,10 +183,12 @@ def _label_axis_values(designs: Sequence[ScenarioDesign]) -> ValueLabels:
     }
 
 
-def _build_colour_scale(measure: Measure, values: pd.Series, decimal_count: int) -> Json:
-    """One scale for all scenarios."""
-    finite_values = values[np.isfinite(values)]
-    low, high = finite_values.min(), finite_values.max()
+def _build_colour_scale(measure: Measure, cells: pd.DataFrame, decimal_count: int) -> Json:
+    """One scale for all scenarios. It includes zero if the cells differ only by sampling error."""
+    values = cells[measure.column]
+    low, high = values[np.isfinite(values)].agg(["min", "max"])
+    if is_constant(cells, measure.column):
+        low, high = min(low, 0), max(high, 0)
     return {
         "column": measure.column,
         "label": measure.label,
@@ -193,7 +204,7 @@ def build_explorer_data(
 ) -> Json:
     labels = _label_axis_values([scenario.design for scenario in scenarios])
     limit = min(max(_MAX_CELLS_IN_STUDY // len(scenarios), _MIN_CELL_LIMIT), _MAX_CELL_LIMIT)
-    summaries = [scenario.summary for scenario in scenarios]
+    cells = pd.concat([scenario.summary for scenario in scenarios])
     return {
         "axes": [
             {
@@ -205,10 +216,7 @@ def build_explorer_data(
             for name, label_by_value in labels.items()
         ],
         "measures": [
-            _build_colour_scale(
-                measure, concatenate_column(summaries, measure.column), decimals[measure.column]
-            )
-            for measure in measures
+            _build_colour_scale(measure, cells, decimals[measure.column]) for measure in measures
         ],
         "scenarios": [
             _build_scenario_data(scenario, labels, limit, decimals) for scenario in scenarios

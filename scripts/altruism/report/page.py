@@ -11,14 +11,15 @@ import jinja2
 import pandas as pd
 
 from altruism.config.datasets import BUILT_IN_DATASETS
-from altruism.figures.labels import format_name, format_parameter_label
+from altruism.figures.labels import describe_range, format_name, format_parameter_label
+from altruism.figures.measure_charts import is_constant
 from altruism.measures import get_measure
 from altruism.paper.claims import NOT_TESTED
 from altruism.report import derived_tables
-from altruism.report.assets import Downloads, compress_to_base64
+from altruism.report.assets import Downloads, compress_to_base64, encode_table_url, encode_text_url
 from altruism.report.description import StudyDescription
 from altruism.report.explorer import build_explorer_data
-from altruism.report.formatting import format_parameter_columns, format_table
+from altruism.report.formatting import format_parameter_columns, format_significant, format_table
 from altruism.report.privacy import create_environment, redact_home
 from altruism.report.reproducibility import describe_provenance
 from altruism.report.results import (
@@ -54,15 +55,25 @@ def _split_headers(
     return [dict(group) for group in itertools.batched(used, group_size, strict=False)]
 
 
+def _is_constant_measure(summary: pd.DataFrame, stem: str) -> bool:
+    """Whether the figure `stem` maps a measure that has no fixed scale and does not vary."""
+    return stem in summary and get_measure(stem).upper_limit is None and is_constant(summary, stem)
+
+
 def _load_template() -> jinja2.Template:
     environment = create_environment()
     environment.filters |= {
         "bind_equals": lambda text: text.replace(" = ", "\N{NBSP}=\N{NBSP}"),
         "concatenate_tables": derived_tables.concatenate_tables,
+        "describe_range": describe_range,
         "describe_effects": derived_tables.describe_effects,
+        "encode_table_url": encode_table_url,
+        "encode_text_url": encode_text_url,
         "format_estimates": derived_tables.format_estimates,
         "format_name": format_name,
         "format_parameter_columns": format_parameter_columns,
+        "format_significant": format_significant,
+        "is_constant": _is_constant_measure,
         "label_measure": lambda column: get_measure(column).label,
         "label_names": derived_tables.label_names,
         "label_parameters": _label_parameters,
@@ -81,11 +92,13 @@ def _build_scenario_context(
     measures = list_measures(summaries)
     decimals = choose_measure_decimals(measures, summaries)
     headlines = overview.read_table("headlines.csv")
+    scenario_table, shared_settings = derived_tables.describe_scenarios(scenarios)
     explorer_data = build_explorer_data(scenarios, measures, decimals) if scenarios else None
     explorer_json = json.dumps(explorer_data, separators=(",", ":"), allow_nan=False)
     return {
         "scenarios": scenarios,
-        "scenario_table": derived_tables.describe_scenarios(scenarios),
+        "scenario_table": scenario_table,
+        "shared_settings": shared_settings,
         "measures": measures,
         "measure_headers": {measure.column: measure.label for measure in measures},
         "headlines": derived_tables.describe_headlines(headlines, scenarios) if scenarios else None,

@@ -69,13 +69,8 @@ def choose_measure_decimals(
     measures: Iterable[Measure], summaries: Sequence[pd.DataFrame]
 ) -> dict[str, int]:
     """The number of decimals of each measure, which is the same throughout the report."""
+    cells = pd.concat(summaries) if summaries else pd.DataFrame()
     return {
-        measure.column: measure.decimals
-        or choose_decimals(concatenate_column(summaries, measure.column))
+        measure.column: measure.decimals or choose_decimals(cells[measure.column])
         for measure in measures
     }
-
-
-def concatenate_column(tables: Iterable[pd.DataFrame], column: str) -> pd.Series:
-    """The values of `column` in each of the `tables` that has it."""
-    return pd.concat([table[column] for table in tables if column in table])

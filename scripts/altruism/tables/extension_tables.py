@@ -21,7 +21,7 @@ from altruism.tables.agent_rows import (
     rebuild_edges,
 )
 from altruism.tables.cell_statistics import CellStatistics, compute_cell_statistics
-from altruism.tables.headlines import select_example_cells
+from altruism.tables.headlines import list_pooled_cell_indices, select_example_cells
 from altruism.tables.stored_cells import iter_records, write_cell_listing
 
 MAX_SNAPSHOT_CELLS, MAX_SNAPSHOT_AGENTS, MAX_SNAPSHOT_EDGES = 12, 5000, 100_000
@@ -108,6 +108,14 @@ def aggregate_histories(scenario: Scenario, store: StoreIndex, histories: Path) 
                 writer.append({"cell": index}, {name: table[name].to_numpy() for name in table})
 
 
+def _estimate_effects(differences: Array) -> dict[str, float]:
+    """The columns of each effect, from the (`_EFFECT_MEASURES`, replicates) paired differences."""
+    columns: dict[str, float] = {}
+    for name, values in zip(_EFFECT_MEASURES, differences, strict=True):
+        columns |= compute_confidence_interval(name, values, lower_bound=-1)
+    return columns
+
+
 def aggregate_events(
     scenario: Scenario,
     store: StoreIndex,
@@ -115,6 +123,7 @@ def aggregate_events(
     trajectories: Path,
     effects: Path,
     cells: Path,
+    pooled_effects: Path,
 ) -> None:
     """Write each schedule, its pair's trajectories, and the difference of their final means."""
     pairs, partitions = scenario.unscheduled_partitions, scenario.partitions
@@ -130,7 +139,7 @@ def aggregate_events(
         row_groups = iter_records(store.find_files(partition), "tracked_")
         return compute_cell_statistics(partition.cell, row_groups, PAPER_BINS, scenario.measures)
 
-    effect_rows = []
+    effect_rows, differences = [], {}
     with ParquetTableWriter(trajectories) as writer:
         for index in pairs:
             pair = compute_statistics(pairs[index])
@@ -141,11 +150,19 @@ def aggregate_events(
                 "mean_donation": scheduled["mean_donation"].mean(),
                 "unscheduled_mean_donation": pair.measures["mean_donation"].mean(),
             }
-            for name, column in _EFFECT_MEASURES.items():
-                differences = scheduled[column] - pair.measures[column]
-                row |= compute_confidence_interval(name, differences, lower_bound=-1)
-            effect_rows.append(row)
+            differences[index] = np.array(
+                [scheduled[name] - pair.measures[name] for name in _EFFECT_MEASURES.values()]
+            )
+            effect_rows.append(row | _estimate_effects(differences[index]))
     write_csv(pd.DataFrame(effect_rows), effects)
+    # As in headline.csv, the mean of the cells' replicate r is one independent draw.
+    pool_rows = [
+        {"pool": pool, **_estimate_effects(np.mean([differences[k] for k in indices], axis=0))}
+        for pool, indices in enumerate(list_pooled_cell_indices(scenario))
+        if indices[0] in pairs
+    ]
+    columns = ["pool", *(name + end for name in _EFFECT_MEASURES for end in ("", "_low", "_high"))]
+    write_csv(pd.DataFrame(pool_rows, columns=columns), pooled_effects)
     files_by_cell = [
         store.find_files(pairs[k]) if k in pairs else [] for k in range(len(partitions))
     ]

@@ -10,6 +10,7 @@ import pandas as pd
 
 from altruism.arrays import Records
 from altruism.config.columns import HISTOGRAM_COLUMNS, POOL_COLUMNS
+from altruism.config.designs import Axis
 from altruism.measures import estimate_measures
 from altruism.parameters import ParameterValue
 from altruism.statistics.measures import PAPER_BINS
@@ -75,10 +76,12 @@ class _Pool:
     def average_cells(self, sums: Records) -> Records:
         return {name: total / len(self.cells) for name, total in sums.items()}
 
-    def format_ranges(self) -> str:
+    def format_ranges(self, axes: Iterable[Axis]) -> str:
+        bounds = {axis.name: axis.bounds for axis in axes}
         ranges = []
         for name, symbol in _POOLED_AXES.items():
-            low, high = (format_value(float(x)) for x in self.cells[name].agg(["min", "max"]))
+            limits = bounds.get(name) or self.cells[name].agg(["min", "max"])
+            low, high = (format_value(float(limit)) for limit in limits)
             ranges.append(f"{symbol} = {low}" if low == high else f"{symbol} from {low} to {high}")
         return ", ".join(ranges)
 
@@ -100,6 +103,12 @@ def _find_pools(scenario: Scenario, cells: pd.DataFrame) -> list[_Pool]:
         _Pool({name: group[name].iloc[0] for name in treatments}, select_pooled_cells(group))
         for _, group in groups
     ]
+
+
+def list_pooled_cell_indices(scenario: Scenario) -> list[list[int]]:
+    """The cells of each row of the scenario's headline.csv."""
+    pools = _find_pools(scenario, pd.DataFrame(scenario.list_cell_columns()))
+    return [pool.cells.index.tolist() for pool in pools]
 
 
 class ScenarioPools:
@@ -132,10 +141,10 @@ class ScenarioPools:
 
     def build_headline_table(self) -> pd.DataFrame:
         """A row for each pool. A scenario without pools has one row with blank measures."""
-        replicates = self._scenario.replicates
+        replicates, axes = self._scenario.replicates, self._scenario.design.axes
         rows = [
             {**pool.treatment, "cells": len(pool.cells), "replicates": replicates}
-            | {**pool.estimates, "pool": pool_index, "pooled_over": pool.format_ranges()}
+            | {**pool.estimates, "pool": pool_index, "pooled_over": pool.format_ranges(axes)}
             for pool_index, pool in enumerate(self._pools)
         ]
         if not rows:

@@ -68,13 +68,29 @@ function drawTrajectory(parent, cell, yMax) {
   }
 }
 
+const parseNumber = (text) => Number(text?.replaceAll(",", ""));
+
 // The entry of `values` that equals `requested`, else the nearest number, else the middle entry.
 function findNearestValue(values, requested) {
   if (values.includes(requested)) return requested;
-  const parseNumber = (text) => Number(text?.replaceAll(",", ""));
   const getDistance = (value) => Math.abs(parseNumber(value) - parseNumber(requested));
   return values.reduce(
     (nearest, value) => getDistance(value) < getDistance(nearest) ? value : nearest, values[values.length >> 1]);
+}
+
+// The sampled cell that is nearest to `choice`. Distances are between ranks, so that they do not
+// depend on a parameter's unit or scale. `sample` has each parameter's value in each cell.
+function findNearestSample(cells, sample, choice) {
+  const distances = cells.map(() => 0);
+  for (const [key, values] of Object.entries(sample).filter(([key]) => choice.has(key))) {
+    const requested = choice.get(key);
+    const getRank = (limit) => values.filter((value) => value <= limit).length / values.length;
+    values.forEach((value, index) => {
+      distances[index] += typeof value === "string"
+        ? Number(value !== requested) : (getRank(value) - getRank(parseNumber(requested))) ** 2 || 0;
+    });
+  }
+  return cells[distances.indexOf(Math.min(...distances))];
 }
 
 // One scenario: its heat map, and the plots and measures of its chosen cell.
@@ -84,7 +100,7 @@ class ScenarioCard {
     // Points of a grid share a cell if they differ only in a parameter that the cell ignores.
     this.cells = scenario.points.map((point, index) => ({ ...scenario.cells[point.cell], ...point, index }));
     this.element = appendElement(parent, "article", { class: "card", "data-scenario": scenario.name });
-    appendElement(this.element, "h3", {}, scenario.label);
+    appendElement(this.element, "h3", { title: scenario.label }, scenario.label);
     const mapContainer = appendElement(this.element, "div");
     // The table is never replaced, so that it keeps the keyboard focus.
     this.map = appendElement(mapContainer, "table", {
@@ -93,6 +109,7 @@ class ScenarioCard {
     appendElement(mapContainer, "p", { class: "note" }, scenario.note);
     mapContainer.classList.toggle("single-cell", this.cells.length === 1);
     this.title = appendElement(this.element, "p", { class: "cell-title", "aria-live": "polite" });
+    this.value = appendElement(this.element, "p", { class: "cell-value" });
     this.plots = appendElement(this.element, "div");
     this.measureList = appendElement(this.element, "dl");
 
@@ -109,11 +126,14 @@ class ScenarioCard {
 
   // Sets `cell`, and `rows`: the cells on the first two axes that share its other coordinates.
   selectCell(choice) {
-    const { cells, scenario: { axes } } = this;
-    const coordinates = axes.map((axis) => findNearestValue(axis.values, choice.get(axis.key)));
+    const { cells, scenario: { axes, sample } } = this;
+    const followsMenus = !choice.has(axes[0]?.key) && Object.keys(sample).some((key) => choice.has(key));
+    const coordinates = followsMenus ? findNearestSample(cells, sample, choice).coordinates
+      : axes.map((axis) => findNearestValue(axis.values, choice.get(axis.key)));
     const matchesFrom = (start) => (cell) => cell.coordinates.every((value, index) => index < start || value === coordinates[index]);
     this.cell = cells.find(matchesFrom(0));
-    this.isNearest = axes.some((axis, index) => choice.has(axis.key) && choice.get(axis.key) !== coordinates[index]);
+    this.isNearest = followsMenus
+      || axes.some((axis, index) => choice.has(axis.key) && choice.get(axis.key) !== coordinates[index]);
     const columnCount = axes.length > 1 ? axes[1].values.length : WRAPPED_COLUMN_COUNT;
     this.rows = Object.values(Object.groupBy(cells.filter(matchesFrom(2)), (_, index) => Math.floor(index / columnCount)));
   }
@@ -148,6 +168,7 @@ class ScenarioCard {
         if (value !== null) tile.style.backgroundColor = palette[Math.round(fraction * (palette.length - 1))];
       });
     });
+    this.value.textContent = `${measure.label}: ${this.cell.measures[measure.column]?.text ?? "not measured"}`;
     this.map.setAttribute("aria-activedescendant", `${this.id}-${this.cell.index}`);
   }
 
@@ -172,14 +193,31 @@ class ScenarioCard {
 // The controls and the cards are both rendered from it, so they cannot disagree.
 function createExplorer(root, { axes, measures, scenarios, palette }) {
   const link = root.querySelector(".permalink"), legend = root.querySelector(".colour-scale");
+  const linkStatus = root.querySelector("[role=status]");
   let state;
 
   function updateState(entries) {
-    for (const [key] of entries) state.delete(key);
+    const previousState = state.toString(), keys = new Set(entries.map(([key]) => key));
+    // A cell that was chosen on a sample's own map gives way to a later choice of its parameters.
+    for (const { sample, axes: [ownAxis] } of scenarios) {
+      if (Object.keys(sample).some((key) => keys.has(`at.${key}`))) keys.add(`at.${ownAxis.key}`);
+    }
+    for (const key of keys) state.delete(key);
     for (const [key, value] of entries) state.append(key, value);
-    history.replaceState(state.toString(), "", HASH_PREFIX + state);
     render();
+    if (state.toString() !== previousState) history.pushState(state.toString(), "", link.href);
   }
+
+  link.onclick = async (event) => {
+    event.preventDefault();
+    history.replaceState(state.toString(), "", link.href);
+    try {
+      await navigator.clipboard.writeText(link.href);
+      linkStatus.textContent = "The link is copied.";
+    } catch {
+      linkStatus.textContent = "The browser refused to copy the link. It is in the address bar.";
+    }
+  };
 
   function appendMenu(label, key, options) {
     const container = appendElement(root.querySelector(".menus"), "label", {}, `${label} `);
@@ -233,6 +271,7 @@ function createExplorer(root, { axes, measures, scenarios, palette }) {
     appendElement(legend, "span").style.backgroundImage = `linear-gradient(to right, ${palette})`;
     legend.append(` ${measure.max_text}`);
     link.href = HASH_PREFIX + state;
+    linkStatus.textContent = "";
   }
 
   // A link to another section replaces the hash, so each history entry stores the state too.

@@ -9,7 +9,7 @@ const readJson = (id) => JSON.parse(document.getElementById(id).textContent);
 
 // A link whose file is not embedded keeps its `href`, the file's path beside the report.
 const embeddedFiles = readJson("embedded-files");
-for (const link of document.querySelectorAll("a[download]")) {
+for (const link of document.querySelectorAll('a[download]:not([href^="data:"])')) {
   const content = embeddedFiles[link.getAttribute("href")];
   link.classList.toggle("external", !content);
   if (!content) continue;
@@ -20,10 +20,15 @@ for (const link of document.querySelectorAll("a[download]")) {
   };
 }
 
-// A click on a figure shows it at its full resolution, which a narrow screen needs.
-for (const image of document.querySelectorAll("figure img")) {
-  image.onclick = () => image.classList.toggle("zoomed");
+// A figure is a button that shows it at its full resolution, which a narrow screen needs.
+for (const button of document.querySelectorAll("figure button")) {
+  button.onclick = () => button.setAttribute("aria-pressed", button.ariaPressed !== "true");
 }
+
+// The navigation bar wraps on a narrow screen, and the scenarios' names stay in view below it.
+new ResizeObserver(([{ target }]) => {
+  document.documentElement.style.setProperty("--nav-height", `${target.offsetHeight}px`);
+}).observe(document.querySelector("nav"));
 
 const explorerRoot = document.getElementById("explorer");
 if (explorerRoot) {
