@@ -9,7 +9,7 @@ from pathlib import Path
 
 import matplotlib
 from matplotlib.font_manager import FontEntry, fontManager
-lazy from fontTools import merge, subset
+lazy from fontTools import merge, subset, ttLib
 
 from altruism.digests import compute_digest
 from altruism.store.files import write_atomically
@@ -42,10 +42,12 @@ def _subset_font(file_name: str, characters: str) -> io.BytesIO:
 @cache
 def register_small_font() -> None:
     """Make the family `SMALL_FONT` available. Its file is kept in Matplotlib's cache directory."""
-    digest = compute_digest(dict(_CHARACTERS_BY_FILE), matplotlib.__version__)
+    digest = compute_digest(Path(__file__).read_text(encoding="utf-8"), matplotlib.__version__)
     path = Path(matplotlib.get_cachedir(), f"altruism-{digest}.ttf")
     if not path.exists():
-        font = merge.Merger().merge([_subset_font(*item) for item in _CHARACTERS_BY_FILE.items()])
+        parts = [_subset_font(*item) for item in _CHARACTERS_BY_FILE.items()]
+        font = merge.Merger().merge(parts)
+        font["kern"] = ttLib.TTFont(parts[0])["kern"]  # The merger drops this table.
         font["head"].created = font["head"].modified = _TIMESTAMP
         font.recalcTimestamp = False
         with write_atomically(path) as temporary_path:
