@@ -98,10 +98,11 @@ def test_columns_by_number():
 
 def test_rows_left_out_are_counted(tmp_path):
     assert read_graph(CASES / "self_loops.txt").left_out == {"joining a node to itself": 2}
-    content = "ego,alter,wave,likes\na,b,1,1\nb,a,1,2\nb,c,1,0\nc,c,1,1\nd,,1,\ne,a,2,1\n"
+    content = "ego,alter,wave,likes\na,b,1,1\nb,a,1,2\nb,c,1,0\n#b,d,1,1\nc,c,1,1\nd,,1,\ne,a,2,1\n"
     graph = read_graph(tmp_path / "a.csv", content, weight="likes", where={"wave": 1})
     assert format_graph(graph) == "a-b c d"
     assert graph.left_out == {
+        "blank or commented out": 1,
         "excluded by `where`": 1,
         "with no second node": 1,
         "with no weight": 1,
@@ -241,6 +242,11 @@ ALL_PAIRS = "".join(f"{a},{b},{1 + (a + b) % 2}\n" for a in range(5, 9) for b in
         ("source,target\n1,2.0\n2,3.0\n", "several spellings"),
         ("source,target\nAl,Bo\nBO,Cy\n", r"row 3 \(BO\) may be one node"),
         ("source,target\nAl,#REF!\n", "formula error"),
+        ("source,target\n#DIV/0!,2\n2,3\n#REF!,3\n", r"row 2 .* row 4 .* formula error"),
+        ("source,target\n-,-\nAl,Bo\n", r"`missing: \['-'\]`"),
+        ("source,target\n1,2\n2,3\n3,keiner\n", r"`missing: \['keiner'\]`"),
+        ("source,target\n1,2\n2,3\n3,１\n", "several spellings"),
+        ("source,target\na,b\nSource: our survey\n", "row 3 .* a note"),
         ("source,target\n1,2 3\n2,3\n", "lists several nodes"),
         ("source,target\nAl,Bo\nBo,NA\n", r"`missing: \['NA'\]`"),
         ("source,target\n1,2\n2,0\n3,0\n", r"`missing: \['0'\]`"),

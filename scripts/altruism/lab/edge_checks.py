@@ -20,7 +20,7 @@ _POSITIVE_NUMBER = r"\+?[0-9.,]*[0-9]\.?(?:e[+-]?[0-9]+)?"
 _INDEX_NAMES = ("id", "index", "unnamed0", "edgeid")
 _WEIGHT_NAMES = ("weight", "n", "count", "value", "frequency", "time", "timestamp")
 _INVALID_NAMES = {
-    r"[\x00-\x08\n-\x1f]": "has a line break. Check for a stray quotation mark",
+    r"[\x00-\x08\n-\x1f]": "has a line break or a control code. Check for a stray quotation mark",
     r"\t": "has a tab. Set `delimiter` in `edge_list_settings`",
     r"^#[A-Z/0]+[!?]$|^# ": "is a formula error or a comment, not a node name",
     # The exponent is above the number of decimals. Spreadsheets use one from twelve digits on.
@@ -82,7 +82,7 @@ def check_edge_rows(
         reject_rows(rows.columns.iloc[:, 0], has_no_source, "is not a node name. Fill it in")
         if settings.missing is None:
             _check_missing_codes(rows)
-        if len(words := rows.names[~rows.names.str.isdecimal()]):
+        if len(words := rows.names[~(rows.names.str.isdecimal() & rows.names.str.isascii())]):
             _check_words(rows, words)
     if not settings.weight and len(rows.nodes) == 2:
         _check_tie_columns(rows)
@@ -193,7 +193,9 @@ def _check_first_row(rows: EdgeRows) -> None:
 def _check_missing_codes(rows: EdgeRows) -> None:
     """Refuse a name such as -99, which is nominated but nominates nobody."""
     targets = rows.names[rows.count_nodes(rows.nodes[0]) == 0]
-    is_code = targets.str.fullmatch(r"(?i)-[0-9]*|\?|\.|n/?a|#n/a|nan|null|none|nobody|no one")
+    is_code = targets.str.fullmatch(r"(?i)-[0-9]+|n/?a|#n/a|nan|null|none|nobody|no one")
+    if rows.names.str.isdecimal().mean() > 0.5:
+        is_code |= targets.str.fullmatch("[^0-9#]+")
     # A number is a code only if it is not part of a series of IDs.
     for index, name in targets[targets.str.fullmatch(r"0|9{2,}[78]?|7{3,}|8{3,}")].items():
         if name == "0":
@@ -201,7 +203,8 @@ def _check_missing_codes(rows: EdgeRows) -> None:
             is_code[index] = is_survey and (rows.nodes == index).sum() > 1
         else:
             is_code[index] = rows.names.get(index - 1) != str(int(name) - 1)
-    codes = targets[is_code]
+    punctuation = rows.names[rows.names.str.fullmatch(r"[!-/:-@\[-`{-~–—]+")]
+    codes = pd.concat([targets[is_code], punctuation]).drop_duplicates()
     problem = (
         f"may be a code for nobody. Add `missing: {codes[:10].tolist()}` to `edge_list_settings` "
         "if so, or `missing: []` if it is a node"
@@ -227,11 +230,13 @@ def _check_words(rows: EdgeRows, words: pd.Series) -> None:
     problem = "lists several nodes. Give each its own column, and list those columns in `target`"
     rows.reject_nodes(lists.index.difference(parts.index[~parts.isin(rows.names)]), problem)
 
-    # A row of words that occur nowhere else is suspect among integers, or below a blank row.
+    # A row of words that occur nowhere else is suspect among integers, or if it stands apart.
     single_words = words[rows.count_nodes(rows.nodes)[words.index] == 1]
     is_note = np.isin(rows.nodes, [*single_words.index, -1]).all(axis=0) & (rows.nodes[0] >= 0)
     if 2 * len(words) > len(rows.names):
-        is_note &= follows_blank_row(rows.columns.index) & (rows.nodes[1:] < 0).all(axis=0)
+        is_sentence = np.isin(rows.nodes[0], words.index[words.str.contains(": |(?: .*){4}")])
+        is_note &= is_sentence | follows_blank_row(rows.columns.index)
+        is_note &= (rows.nodes[1:] < 0).all(axis=0)
     last_words = single_words[single_words.index.isin(rows.nodes[:, -1])]
     is_note[-1] |= (last_words.str.fullmatch(TOTAL_PATTERN) & (last_words.str.len() > 1)).any()
     problem = "looks like a note, a row of totals or a second table. Delete or move the row"

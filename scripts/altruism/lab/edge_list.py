@@ -48,8 +48,9 @@ def read_edge_list(path: str | os.PathLike[str], settings: EdgeListSettings | No
 def _is_comment(row: Row) -> bool:
     """Whether `row` is blank, Excel's `sep=` line, or a comment."""
     text = [str(cell) for cell in row if cell != ""]
-    is_hashtag_pair = len(text) > 1 and re.match(r"#[^\W\d]", text[0]) and text[1].startswith("#")
-    return not text or (text[0].startswith(("#", "%", "sep=")) and not is_hashtag_pair)
+    # A formula error is data, as is a pair of names such as #topic.
+    is_data = re.match(r"#[A-Z/0]+[!?]|#N/A|#[^\W\d][^\t]*\t#", "\t".join(text))
+    return not text or (text[0].startswith(("#", "%", "sep=")) and not is_data)
 
 
 def _find_known_columns(row: Row) -> list[int]:
@@ -138,6 +139,7 @@ def _read_rows(path: Path, settings: EdgeListSettings) -> Graph:
     node_columns = [names[index] for index in _find_node_columns(settings, table.header)]
     if len(set(node_columns)) < len(node_columns):
         raise AltruismError("`source` and `target` name the same column twice.")
+    skipped_count = int((np.diff(table.values.index.get_level_values(1)) - 1).clip(0).sum())
     is_selected = np.ones(len(table.values), bool)
     for key, condition in settings.where.items():
         name = names[_get_column_index(table.header, key)]
@@ -160,6 +162,7 @@ def _read_rows(path: Path, settings: EdgeListSettings) -> Graph:
     has_target = (nodes[0] >= 0) & (nodes[1:] >= 0)
     is_edge = has_target & has_tie
     left_out = {
+        "blank or commented out": skipped_count,
         "excluded by `where`": int((~is_selected).sum()),
         "with no second node": int((~has_target.any(axis=0)).sum()),
         "with no weight": int((has_target & ~has_tie).sum()),

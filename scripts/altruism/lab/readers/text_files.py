@@ -27,7 +27,8 @@ _SAMPLE_LINE_COUNT = 1000
 _MAX_FIELD_LENGTH = 2**31 - 1
 _NUMBER = re.compile(r"\W*\d[\d.,]*\W*")
 _BLOCK_SIZE = 2**20
-# Where names such as #topic are nodes, only a `#` before a space starts a comment.
+# Where names such as #topic are nodes, only a `#` before a space starts a comment. A formula
+# error such as #REF! never does.
 _HASHTAG = re.compile(r'^(?![#%]\s).*[,;|\t ]"?#[^\W\d]', re.MULTILINE)
 
 
@@ -42,8 +43,8 @@ def read_text_file(path: Path, find_layout: LayoutFinder, settings: FileSettings
             comments = ""
             if isinstance(settings, EdgeListSettings):
                 # The leading comments are kept, since one of them may be the header.
-                marker = r"[#%](?!\S)" if _HASHTAG.search(sample) else "[#%]"
-                comments = re.findall(rf"\A(?:[ \t]*(?:{marker}.*)?\n)*", sample)[0]
+                marker = r"[#%](?!\S)" if _HASHTAG.search(sample) else "%|#(?![A-Z/0]+[!?]|N/A)"
+                comments = re.findall(rf"\A(?:[ \t]*(?:(?:{marker}).*)?\n)*", sample)[0]
                 sample = _remove_comments(sample.removeprefix(comments), marker)
                 blocks = (_remove_comments(block, marker) for block in blocks)
                 comments = re.sub(r'(?m)^[ \t]*[#%]|"', lambda m: m[0].strip(' \t"'), comments)
@@ -73,7 +74,7 @@ def _detect_encoding(path: Path) -> str:
 def _remove_comments(text: str, marker: str) -> str:
     """Remove comments, and the dictionaries of attributes that NetworkX writes. Lines stay."""
     if "#" in text or "%" in text or "{" in text:
-        pattern = rf"^[ \t]*{marker}.*|(?<=\d)[ \t]+# .*|[ \t,]\{{(?:'.*)?\}}$"
+        pattern = rf"^[ \t]*(?:{marker}).*|(?<=\d)[ \t]+# .*|[ \t,]\{{(?:'.*)?\}}$"
         return re.sub(pattern, "", text, flags=re.MULTILINE)
     return text
 
