@@ -384,6 +384,16 @@ def test_random_decisions_are_not_taken_for_summaries(tmp_path):
         assert read_tens(tmp_path / "lab.csv", frame.to_csv(index=False))[""].n == size
 
 
+@pytest.mark.parametrize(("size", "name"), [(4, "Average"), (8, "Control"), (30, "plain")])
+def test_last_treatment_that_differs_from_the_others_is_no_summary(tmp_path, size, name):
+    rng = np.random.default_rng(size)
+    for _ in range(8):
+        frame = pd.DataFrame({"arm": np.repeat(["T1", "T2", name], size)})
+        frame["gave"] = rng.integers(0, 6, len(frame))
+        data = read_tens(tmp_path / "lab.csv", frame.to_csv(index=False), by="arm")
+        assert [x.n for x in data.values()] == [size] * 3
+
+
 def test_second_table_that_where_hides(tmp_path):
     first = "role,gave\nA,4\nB,none given\nA,5\nB,none given\n"
     assert read_tens(tmp_path / "lab.csv", f"{first}A,3\n", where={"role": "A"})[""].n == 3

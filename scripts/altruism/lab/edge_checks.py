@@ -194,8 +194,11 @@ def _check_missing_codes(rows: EdgeRows) -> None:
     """Refuse a name such as -99, which is nominated but nominates nobody."""
     targets = rows.names[rows.count_nodes(rows.nodes[0]) == 0]
     is_code = targets.str.fullmatch(r"(?i)-[0-9]+|n/?a|#n/a|nan|null|none|nobody|no one")
-    if rows.names.str.isdecimal().mean() > 0.5:
-        is_code |= targets.str.fullmatch("[^0-9#]+")
+    is_integer = rows.names.str.isdecimal().to_numpy()
+    if is_integer.mean() > 0.5:  # Then so is a word that only integers nominate.
+        is_code |= targets.str.fullmatch(r"[^\d#]+") & ~targets.index.isin(
+            rows.nodes[1:, ~is_integer[rows.nodes[0]]].ravel()
+        )
     # A number is a code only if it is not part of a series of IDs.
     for index, name in targets[targets.str.fullmatch(r"0|9{2,}[78]?|7{3,}|8{3,}")].items():
         if name == "0":

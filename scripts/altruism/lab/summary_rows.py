@@ -46,9 +46,11 @@ def _classify_rows(
     context: pd.DataFrame, amounts: Array, blocks: Array, is_selected: Array
 ) -> tuple[Array, Array]:
     positions, block_sizes = np.arange(len(amounts)), np.bincount(blocks)[blocks]
+    early_count = min(len(amounts) - 1, _MIN_TYPICAL_COUNT)
+    is_late = positions >= max(len(amounts) - _MAX_FOOTER_ROWS, early_count)
     has_word, has_odd_label, has_unique_word, has_word_as_id = np.zeros((4, len(amounts)), bool)
     is_apart = block_sizes <= min(_MAX_FOOTER_ROWS, block_sizes.max() / 2)
-    is_exceptional = is_apart.copy()  # Set apart in a way that no row of the first half is.
+    is_exceptional = is_apart.copy()  # Set apart in a way that no early row is.
     groupings = [np.zeros_like(blocks), is_selected]
     for _, column in context.items():
         codes, is_word, is_odd, is_rare = _inspect_labels(column)
@@ -59,12 +61,13 @@ def _classify_rows(
         has_word_as_id |= is_unique_word & is_odd
         is_different = is_word | is_odd | is_rare
         is_apart |= is_different
-        is_exceptional |= is_different & ~is_different[: len(amounts) // 2].any()
+        is_exceptional |= is_different & ~is_different[~is_late].any()
     decimals = np.sum([~np.isclose(amounts.round(k), amounts, 1e-9, 0) for k in range(4)], axis=0)
     is_large = amounts > 1.5 * np.roll(np.maximum.accumulate(amounts), 1)
-    is_late = positions >= max(len(amounts) - _MAX_FOOTER_ROWS, _MIN_TYPICAL_COUNT)
     is_precise = decimals > decimals[~is_late].max()
-    is_candidate = is_apart | (is_late & (is_large | is_precise))
+    is_candidate = is_apart | (
+        is_late & (is_large | is_precise) & (early_count == _MIN_TYPICAL_COUNT)
+    )
     if not is_candidate.any():
         return is_candidate, is_candidate
     is_footer = np.logical_and.accumulate(is_candidate[::-1])[::-1]
@@ -108,10 +111,11 @@ def _inspect_labels(column: pd.Series) -> tuple[Array, Array, Array, Array]:
         is_word = text.str.fullmatch(TOTAL_PATTERN).to_numpy()[codes]
         has_digit = text.str.contains("[0-9]").to_numpy()[codes]
         is_odd = ~has_digit & ~is_blank & (has_digit.mean() >= 0.5)
+        # A frequent label is a category: Control beside T1 and T2, or Average in adjacent rows.
+        is_frequent = np.bincount(codes)[codes] > max(len(text) / 3, 1)
+        is_odd &= ~is_frequent
+        is_word = is_word & ~(is_frequent & np.isin(codes, codes[1:][np.diff(codes) == 0]))
     is_unique = np.bincount(codes)[codes] == 1
-    is_word = is_word & (
-        is_unique | (is_word.mean() < 0.4)
-    )  # Otherwise it is an answer, such as N.
     is_rare = is_blank & (is_blank.mean() < 0.5) | is_unique & (is_unique.mean() < 1 / 3)
     return codes, is_word, is_odd, is_rare
 
