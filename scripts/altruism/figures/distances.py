@@ -11,7 +11,6 @@ from matplotlib.container import Container
 from matplotlib.lines import Line2D
 
 from altruism.arrays import Array
-from altruism.figures.bars import draw_model_over_data
 from altruism.figures.chart import (
     Chart,
     add_legend,
@@ -20,6 +19,7 @@ from altruism.figures.chart import (
     hide_inner_y_labels,
 )
 from altruism.figures.facets import NO_CELL, build_cell_grid, create_grid_facet
+from altruism.figures.histograms import draw_model_over_data
 from altruism.figures.labels import describe_sweep, format_cell, format_name, format_parameter_label
 from altruism.figures.measure_charts import (
     add_colour_bar,

@@ -18,7 +18,6 @@ from scipy.ndimage import gaussian_filter1d
 
 from altruism.arrays import Array
 from altruism.config.figures import FigureSettings
-from altruism.figures.bars import draw_model_over_data
 from altruism.figures.chart import (
     Chart,
     add_legend,
@@ -28,6 +27,7 @@ from altruism.figures.chart import (
     create_figure,
     set_log_scale,
 )
+from altruism.figures.histograms import draw_model_over_data
 from altruism.figures.labels import format_name, format_parameter_label, format_values
 from altruism.figures.output import save_chart
 from altruism.figures.style import (

@@ -1,4 +1,4 @@
-"""The final distributions of aspirations and donations: the paper's Figure 2."""
+"""Histograms of final aspirations and donations: the paper's Figure 2, and single panels."""
 
 from collections.abc import Sequence
 
@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
+from matplotlib.container import BarContainer
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from altruism.figures.bars import BAR_WIDTH, HISTOGRAM_SERIES, draw_histogram
+from altruism.arrays import Array
 from altruism.figures.chart import Chart, add_legend, create_figure, get_root_figure
 from altruism.figures.facets import (
     AxisValues,
@@ -20,9 +21,16 @@ from altruism.figures.facets import (
 )
 from altruism.figures.labels import SHARE_LABEL, format_cell
 from altruism.figures.panel_grid import PanelGrid, create_share_scale, round_up_limit
+from altruism.figures.style import ASPIRATION_COLOUR, DATA_COLOUR, DONATION_COLOUR
 from altruism.figures.sweep_charts import TableSource, create_sweep_chart
 from altruism.tables.sweep import Sweep
 
+_BAR_WIDTH = 0.45  # As a fraction of a bin, like the offsets below.
+# Column: (legend label, colour, offset of the bar's left edge).
+_SERIES = frozendict(
+    aspiration_frequency=("Aspirations", ASPIRATION_COLOUR, 0.05),
+    donation_frequency=("Donations", DONATION_COLOUR, 0.5),
+)
 # The limits of `histograms_all`.
 _MAX_VALUES_PER_AXIS = 21
 _MAX_GRID_CELLS = 625
@@ -35,6 +43,55 @@ NOTE_DEFINITIONS = (
 
 def format_notes(mean_donation: float, gini_bins: float, digits: int = 2) -> list[str]:
     return [f"𝑑 = {mean_donation:.{digits}f}", f"𝐺 = {gini_bins:.{digits}f}"]
+
+
+def draw_histogram(ax: Axes, histogram: pd.DataFrame) -> list[BarContainer]:
+    """Draw aspirations beside donations, from a row for each bin. Returns the legend handles."""
+    bin_width = 1 / len(histogram)
+    handles = [
+        ax.bar(
+            histogram["bin_start"] + offset * bin_width,
+            histogram[column],
+            _BAR_WIDTH * bin_width,
+            align="edge",
+            color=colour,
+            linewidth=0,
+            label=label,
+        )
+        for column, (label, colour, offset) in _SERIES.items()
+    ]
+    ax.set(xlim=(0, 1), xlabel=SHARE_LABEL, ylabel="Frequency")
+    return handles
+
+
+def draw_model_over_data(
+    ax: Axes, data: Array, model: Array, fixed: Array | None = None
+) -> list[BarContainer]:
+    """Draw the model's frequencies over a dataset's. Returns the legend handles.
+
+    `fixed` is the part of `model` that is due to agents who do not learn.
+    """
+    bin_width = 1 / len(data)
+    centres = (np.arange(len(data)) + 0.5) * bin_width
+    model_width = _BAR_WIDTH * bin_width
+    handles = [
+        ax.bar(centres, data, 0.94 * bin_width, color=DATA_COLOUR, label="Laboratory"),
+        ax.bar(centres, model, model_width, color=DONATION_COLOUR, label="Model"),
+    ]
+    if fixed is not None and fixed.any():
+        handles.append(
+            ax.bar(
+                centres,
+                fixed,
+                model_width,
+                color="white",
+                edgecolor=DONATION_COLOUR,
+                hatch="/////",
+                label="of which fixed agents",
+            )
+        )
+    ax.set(xlim=(0, 1), xlabel="Donation (share of endowment)", ylabel="Frequency")
+    return handles
 
 
 def build_histogram_chart(
@@ -60,7 +117,7 @@ def _build_chart(
     shown = sweep.summary.iloc[row_indices := list_row_indices(facets)]
     histograms = source.read("histograms.parquet", cell=shown["cell"])
     data = shown[["cell", "mean_donation", "gini_bins"]].merge(
-        histograms[["cell", "bin_start", "bin_end", *HISTOGRAM_SERIES]], on="cell"
+        histograms[["cell", "bin_start", "bin_end", *_SERIES]], on="cell"
     )
     notes = {
         index: format_notes(row.mean_donation, row.gini_bins)
@@ -82,7 +139,7 @@ def _build_chart(
     ]
     if has_notes:
         sentences.append(NOTE_DEFINITIONS)
-    data = data.round(dict.fromkeys(["mean_donation", "gini_bins", *HISTOGRAM_SERIES], 6))
+    data = data.round(dict.fromkeys(["mean_donation", "gini_bins", *_SERIES], 6))
     return create_sweep_chart(sweep, figure, "Aspirations and donations", sentences, data)
 
 
@@ -90,15 +147,15 @@ def _draw_grid(
     sweep: Sweep, facets: Sequence[Facet], data: pd.DataFrame, notes: dict[int, list[str]]
 ) -> tuple[Figure, bool]:
     """The figure, and whether it has room for `notes`."""
-    upper_limit = round_up_limit(data[list(HISTOGRAM_SERIES)].to_numpy().max())
+    upper_limit = round_up_limit(data[list(_SERIES)].to_numpy().max())
     x, y = create_share_scale(SHARE_LABEL, 1), create_share_scale("Frequency", upper_limit)
     grid = PanelGrid(facets, x, y, notes)
     rows_by_cell, cells = data.groupby("cell").indices, sweep.summary["cell"].to_numpy()
     bin_count = len(data) // len(rows_by_cell)
     handles = []
-    for column, (label, colour, offset) in HISTOGRAM_SERIES.items():
+    for column, (label, colour, offset) in _SERIES.items():
         # Each panel's bars are one polygon, which returns to the baseline between them.
-        corners = offset + np.array([0, 0, BAR_WIDTH, BAR_WIDTH])
+        corners = offset + np.array([0, 0, _BAR_WIDTH, _BAR_WIDTH])
         xs = np.add.outer(np.arange(bin_count), corners).ravel() / bin_count
         heights = np.outer(data[column] / upper_limit, [0, 1, 1, 0])
         polygons = [

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import pandas as pd
 
 from altruism.config.figures import FigureSettings
-from altruism.figures.bars import draw_histogram
 from altruism.figures.chart import (
     Chart,
     add_legend,
@@ -16,7 +15,7 @@ from altruism.figures.chart import (
     build_empty_chart,
     create_figure,
 )
-from altruism.figures.histograms import NOTE_DEFINITIONS, format_notes
+from altruism.figures.histograms import NOTE_DEFINITIONS, draw_histogram, format_notes
 from altruism.figures.labels import format_name, list_settings
 from altruism.figures.output import save_chart
 from altruism.figures.style import get_small_font_size
