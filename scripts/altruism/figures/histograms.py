@@ -124,8 +124,10 @@ def _build_chart(
         for index, row in zip(row_indices, shown.itertuples(), strict=True)
     }
     if len(shown) == 1:
-        ax = ax or create_figure()[1][0]
-        ax.legend(handles=draw_histogram(ax, data))
+        is_new_figure, ax = ax is None, ax or create_figure()[1][0]
+        handles = draw_histogram(ax, data)
+        if is_new_figure:
+            add_legend(get_root_figure(ax), handles)
         parts = [format_cell(sweep, row_indices[0]), *notes[row_indices[0]]]
         ax.set_title(", ".join(filter(None, parts)))
         figure, has_notes = get_root_figure(ax), True

@@ -101,8 +101,10 @@ def build_trajectory_chart(
         for index, change, is_drifting in zip(row_indices, changes, shown["drifting"], strict=True)
     }
     if len(shown) == 1:
-        ax = ax or create_figure()[1][0]
-        ax.legend(handles=[draw_series(ax, data, series) for series in TRAJECTORY_SERIES])
+        is_new_figure, ax = ax is None, ax or create_figure()[1][0]
+        handles = [draw_series(ax, data, series) for series in TRAJECTORY_SERIES]
+        if is_new_figure:
+            add_legend(get_root_figure(ax), handles)
         set_step_scale(ax, data["step"].max())
         parts = [format_cell(sweep, row_indices[0]), *notes[row_indices[0]]]
         ax.set(title=", ".join(filter(None, parts)), ylabel=SHARE_LABEL, ylim=(0, None))
