@@ -14,7 +14,7 @@ from SALib.test_functions import Ishigami
 
 import altruism
 from altruism.config.designs import build_unit_problem
-from altruism.lab.built_in import BUILT_IN
+from altruism.lab.observations import BUILT_IN
 from altruism.statistics import intervals, measures
 from altruism.statistics.contrasts import compare_samples, compute_contrasts
 from altruism.statistics.drift import estimate_change, flag_drifting_cells

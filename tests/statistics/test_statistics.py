@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from altruism.lab.built_in import BUILT_IN
+from altruism.lab.observations import BUILT_IN
 from altruism.statistics import intervals, measures
 from altruism.statistics.contrasts import adjust_holm
 from altruism.statistics.drift import estimate_change

@@ -12,7 +12,6 @@ from altruism.arrays import Array
 from altruism.config.datasets import DatasetSettings
 from altruism.errors import AltruismError
 from altruism.lab.amounts import NumberReader, compute_shares
-from altruism.lab.built_in import BUILT_IN
 from altruism.lab.columns import (
     OTREE_GROUP_KEY,
     find_column,
@@ -27,7 +26,7 @@ from altruism.lab.labels import (
     identify_clusters,
     identify_treatments,
 )
-from altruism.lab.observations import Observations
+from altruism.lab.observations import BUILT_IN, Observations
 from altruism.lab.readers.files import read_table
 from altruism.lab.readers.raw_table import RawTable, reject_rows
 from altruism.lab.selection import remove_missing_codes, select_rows

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from altruism.lab.built_in import BUILT_IN
+from altruism.lab.observations import BUILT_IN
 from altruism.paper.experiments import Experiment, find_experiments
 from altruism.statistics.measures import compute_gini
 from altruism.store.tables import write_csv
