@@ -261,10 +261,10 @@ def test_edge_list_settings_change_a_key_only_through_the_graph(directory, monke
 def test_description_of_an_edge_list(directory):
     (directory / "friends.csv").write_text("from,to\na,b\nb,a\nb,c\nd,e\nf,f\ng,g\n")
     study = read_config_text(directory, f"scenarios: {{a: {{{FRIENDS}}}}}")
-    assert study.scenarios["a"].cells[0].inputs.edge_list.description == (
-        "friends.csv has 7 nodes, 3 edges, 2 isolates, 4 components. "
+    assert study.describe_edge_lists() == [
+        "a: friends.csv has 7 nodes, 3 edges, 2 isolates, 4 components. "
         "Left out: 2 joining a node to itself, 1 repeated or reversed."
-    )
+    ]
 
 
 def test_an_edit_during_a_run_does_not_change_the_stored_values(directory):

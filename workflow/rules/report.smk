@@ -51,7 +51,11 @@ rule write_report:
     input:
         **RESULT_FILES,
         fingerprints=pipeline.track_changes(
-            "write_report", "report", pipeline.study, lambda _: list_source_texts(pipeline.study)
+            "write_report",
+            "report",
+            pipeline.study,
+            pipeline.study.describe_edge_lists(),
+            lambda _: list_source_texts(pipeline.study),
         ),
     output:
         "results/report.html",

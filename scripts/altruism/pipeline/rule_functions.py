@@ -68,6 +68,8 @@ class Pipeline:
             for dataset in self.study.datasets.values()
             if dataset.settings
         )
+        for line in self.study.describe_edge_lists():
+            logger.info(line)
         for name in self.plan.index.unrecognized_files[:10]:
             logger.warning(f"{self.plan.index.root / name} is not a cell file, and is ignored.")
 

@@ -32,6 +32,7 @@ class StudyDescription:
     scenarios: dict[str, ScenarioDesign]
     free_parameters: dict[str, list[str]]  # by the name of the fit
     rules: list[RuleUsage]
+    edge_lists: list[str]  # what was read from each network file
     measures: tuple[UserMeasure, ...]
     is_shipped_model: bool  # whether rule.py and the engine are unedited
     data_files: dict[str, Path]  # by their path in the archive
@@ -94,6 +95,7 @@ def describe_study(study: Study) -> StudyDescription:
         scenarios={name: scenario.design for name, scenario in study.scenarios.items()},
         free_parameters={name: list(fit.free) for name, fit in study.fits.items()},
         rules=_list_rule_usages(study),
+        edge_lists=study.describe_edge_lists(),
         measures=_load_measures(study),
         is_shipped_model=is_shipped_model(),
         data_files=portable.data_files,

@@ -51,6 +51,13 @@ class Study:
     def get_fit(self, name: str) -> Fit:
         return _get_configured_entry("fit", name, self.fits)
 
+    def describe_edge_lists(self) -> list[str]:
+        """A line for each network file of each scenario and fit."""
+        inputs = [(name, cell.inputs) for name, s in self.scenarios.items() for cell in s.cells]
+        inputs += [(f"fit {name}", used) for name, fit in self.fits.items() for used in fit.inputs]
+        lines = (f"{name}: {used.edge_list.description}" for name, used in inputs if used.edge_list)
+        return list(dict.fromkeys(lines))
+
     def list_other_outputs(self, results: Path) -> list[Path]:
         """The directories in `results` of scenarios, datasets and fits that this study lacks."""
         configured: dict[str, Container[str]] = {
