@@ -17,12 +17,14 @@ from statistics import median
 import rivals
 from commands import Row
 
+from altruism.layout import PROJECT
 from altruism.parameters import Parameters, ParameterValue
 from altruism.simulation.kernel.network import NetworkMatching
 from altruism.simulation.llvm.jit import get_lane_count
 from altruism.simulation.model import Model
 from altruism.simulation.networks import build_edges
 from altruism.simulation.replicates import run_batches
+from altruism.simulation.rules import load_rule
 
 type Values = dict[str, ParameterValue]
 type Timer = Callable[[], float]  # returns nanoseconds per game
@@ -38,6 +40,8 @@ C_CASES: dict[str, Values] = {
     "N = 135": {"agents": 135},
     "N = 30,000": {"agents": 30_000, "transient": 0},
     "Dispersed rates": {"learning_rate_dispersion": 0.1, "habituation_dispersion": 0.1},
+    "`loss_aversion.py`": {"rule_file": str(PROJECT / "studies/rules/loss_aversion.py")},
+    "`ultimatum.py`": {"rule_file": str(PROJECT / "studies/rules/ultimatum.py")},
     "Erdős–Rényi, degree 4": NETWORK_VALUES,
     "Erdős–Rényi, degree 16": NETWORK_VALUES | {"mean_degree": 16},
     "Lattice, N = 1,024": NETWORK_VALUES | {"network": "lattice", "agents": 1024},
@@ -67,7 +71,8 @@ PYTHON_CASES = {
 
 
 def build_model(values: Values) -> Model:
-    return Model(Parameters.model_validate(BASE_VALUES | values))
+    rule = load_rule(str(values.get("rule_file", "")))
+    return Model(rule.parameter_class.model_validate(BASE_VALUES | values), rule)
 
 
 def count_replicates(parameters: Parameters, game_count: float) -> int:

@@ -16,6 +16,7 @@ SCHEDULE = [{"step": 10, "saint_share": 0.1, "miser_share": 0.1}]
 CASES = {
     "several_draws": ({}, "d98d6f2aca86a599"),
     "own_types": ({"schedule": SCHEDULE, "habituation_dispersion": 0.2}, "740673930fd0855c"),
+    "ultimatum": ({}, "963717cfe3bdcca8"),
     "library_functions": ({}, "03ea3ce84f70a50b"),
 }
 

@@ -133,6 +133,8 @@ def compute_bounds(node: Node, depth: int = 0) -> Bounds:
         return Bounds() if math.isnan(value) else Bounds(value, value, False)
     if node.operation == "input" and str(node.argument).partition(".")[2] in CORE_FIELDS:
         return Bounds(0, 1, False)
+    if node.operation == "intrinsic" and node.argument == "fabs":
+        return Bounds(lower=0)
     if node.operation != "select" or depth == MAX_BOUNDS_DEPTH:
         return Bounds()
     condition, *branches = node.operands

@@ -359,18 +359,17 @@ class StageTracer:
         }
 
     def _trace_update(self, role: str, agent: Record, gift: object) -> dict[str, object]:
-        """A player's new state. It is empty if no game of this cell can change her."""
+        """The new value of each field of a player that a game of this cell can change."""
         entry_point, is_adaptive = UPDATE_FUNCTIONS[role], self._is_adaptive(role)
         if entry_point not in self._rule.functions or is_adaptive is False:
             return {}
         state = [agent.attributes[name] for name in self._state_names]
         result = self._call_entry_point(entry_point, is_adaptive, agent, gift)
-        if result in (tuple(state), tuple(state[:2])):
-            return {}
         new_state = self._validate_state(result, state)
         return {
             name: self._operations.select_value(is_adaptive, new_value, value)
             for name, new_value, value in zip(self._state_names, new_state, state, strict=True)
+            if new_value is not value
         }
 
     def _call_entry_point(self, name: str, condition: Condition, *arguments: object) -> object:
@@ -394,29 +393,36 @@ class StageTracer:
                 f"`return {', '.join(names)}`."
             )
         result = [read_constant(item, "result") for item in result]
-        for name, value in zip(names, result, strict=False):
-            limits = (0, 1) if name in CORE_FIELDS else (-MAX_EXTRA_STATE, MAX_EXTRA_STATE)
-            self._check_range(name, value, *limits)
-        operations, precision = self._operations, self._specialization.precision
-        aspiration, donation = map(operations.convert_value, result[:2])
-        # Both steps also turn -0.0 into 0.0, whose sign bit is clear.
-        aspiration = self._graph.add_node("add", "float", aspiration, operations.convert_value(0))
-        is_significant = operations.compare_values(
-            operator.gt, donation, precision.negligible_donation
-        )
-        rest = [*result[2:], *default_state[len(result) :]]
-        return [aspiration, operations.select_value(is_significant, donation, 0.0), *rest]
+        state = [*result, *default_state[len(result) :]]
+        for index, name in enumerate(names):
+            if state[index] is not default_state[index]:
+                state[index] = self._validate_field(name, state[index])
+        return state
+
+    def _validate_field(self, name: str, value: object) -> object:
+        if name not in CORE_FIELDS:
+            self._check_range(name, value, -MAX_EXTRA_STATE, MAX_EXTRA_STATE)
+            return value
+        self._check_range(name, value, 0, 1)
+        # Both results have 0.0 for -0.0, so that their sign bit is clear.
+        operations, threshold = self._operations, self._specialization.precision.negligible_donation
+        if name == "donation" and threshold:
+            is_significant = operations.compare_values(operator.gt, value, threshold)
+            return operations.select_value(is_significant, value, 0.0)
+        return operations.apply_function(operator.add, operations.convert_value(value), 0.0)
 
     def _check_range(self, name: str, value: object, minimum: float, maximum: float) -> None:
         if not is_number(value):
             raise UnsupportedCodeError(f"The {name} is {describe_type(value)}. Return a number.")
-        bounds = compute_bounds(value) if isinstance(value, Node) else Bounds()
+        # One comparison of the magnitude serves a symmetric range.
+        tested = self._operations.apply_function(abs, value) if minimum == -maximum else value
+        bounds = compute_bounds(tested) if isinstance(tested, Node) else Bounds()
         # Either comparison also fails for a NaN.
         tests = [(operator.le, maximum)] if bounds.upper > maximum else []
         if bounds.lower < minimum or (bounds.can_be_nan and not tests):
             tests.append((operator.ge, minimum))
         is_valid = self._graph.join_with_and(
-            *(self._operations.compare_values(function, value, bound) for function, bound in tests)
+            *(self._operations.compare_values(function, tested, bound) for function, bound in tests)
         )
         message = (
             f"The function returns {name} = {{}}, which is outside {minimum:.9g} to {maximum:.9g}. "

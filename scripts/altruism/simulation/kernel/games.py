@@ -11,6 +11,7 @@ from altruism.simulation.compiler.codegen import emit_block_function, emit_load_
 from altruism.simulation.compiler.evaluation import create_failure_error
 from altruism.simulation.compiler.program import STEP_INPUT, UPDATE_FUNCTIONS, BlockFunction
 from altruism.simulation.kernel.population import (
+    Plane,
     Population,
     Record,
     RecordLayout,
@@ -100,18 +101,18 @@ class GameEmitter:
         self,
         replicate: Value,
         step: Value,
-        draw_index: Value,
+        emit_load_draws: Callable[[Pointer], Value],
         players: tuple[Record, Record],
         emit_active_mask: Callable[[], Value],
     ) -> list[Record]:
         """The new records of `players`: a vector of recipients, and one of their dictators.
 
+        `emit_load_draws` gives the draws of these games, from the row of one draw.
         `emit_active_mask` gives the lanes that are not padding. It runs only if a lane is invalid.
         """
         lane_count = players[0][0].lane_count or 1
         inputs = self._decode_players(*players) | {
-            name: draws.load(draw_index, lane_count)
-            for name, draws in self._get_draw_rows(replicate).items()
+            name: emit_load_draws(draws) for name, draws in self._get_draw_rows(replicate).items()
         }
         inputs[STEP_INPUT] = broadcast(step.astype(np.float64), lane_count)
         outputs, is_invalid = self._emit_rule(inputs, lane_count)
@@ -159,7 +160,7 @@ class GameEmitter:
         return can_change.value == 0
 
     def _emit_are_equal_dictators(
-        self, planes: Sequence[Pointer], first_slot: Value, second_slot: Value
+        self, planes: Sequence[Plane], first_slot: Value, second_slot: Value
     ) -> Value:
         first, second = (
             self.layout.emit_decode(emit_load_record(planes, slot))

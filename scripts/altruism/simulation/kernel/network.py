@@ -17,7 +17,7 @@ from altruism.simulation.kernel.greedy_matching import (
     allocate_padded_array,
     choose_scan_width,
 )
-from altruism.simulation.kernel.population import PADDING_SLOT_COUNT, Record, SlotRun
+from altruism.simulation.kernel.population import PADDING_SLOT_COUNT, Plane, Record, SlotRun
 from altruism.simulation.kernel.rng import BLOCK_SIZE, emit_fill_words
 from altruism.simulation.llvm.emitter import (
     Pointer,
@@ -115,7 +115,8 @@ class NetworkEmitter:
             slots = buffers.recipients + index, buffers.dictators + index
             players = _emit_gather(planes, slots[0]), _emit_gather(planes, slots[1])
             active_mask = partial(_emit_active_mask, pair_count - index)
-            records = self.games.emit_games(replicate, step, index, players, active_mask)
+            load_draws = partial(Pointer.load, index=index, lane_count=lane_count)
+            records = self.games.emit_games(replicate, step, load_draws, players, active_mask)
             for role_slots, record, fields in zip(
                 slots, records, self.games.changed_fields, strict=True
             ):
@@ -123,19 +124,21 @@ class NetworkEmitter:
                 for lane in range(lane_count):
                     slot = role_slots[lane].astype(np.int64)
                     for k in changed_planes:
-                        first, second = record[2 * k : 2 * k + 2]
-                        planes[k][2 * slot] = shuffle(first, second, [lane, lane_count + lane])
+                        planes[k].store(slot, record[2 * k : 2 * k + 2], [lane])
 
 
 def _emit_active_mask(remaining_count: Value) -> Value:
     return to_value(range(get_lane_count()), np.int64) < remaining_count
 
 
-def _emit_gather(planes: Sequence[Pointer], slots: Pointer) -> Record:
+def _emit_gather(planes: Sequence[Plane], slots: Pointer) -> Record:
     """The records of a vector's worth of slots."""
     lane_count, record = get_lane_count(), []
-    indices = [2 * slots[lane].astype(np.int64) for lane in range(lane_count)]
+    indices = [slots[lane].astype(np.int64) for lane in range(lane_count)]
     for plane in planes:
-        pairs = concatenate([plane.load(index, 2) for index in indices])
-        record += [shuffle(pairs, pairs, range(field, 2 * lane_count, 2)) for field in range(2)]
+        values, width = concatenate([plane.load(index, 1) for index in indices]), plane.width
+        record += [
+            shuffle(values, values, range(field, width * lane_count, width))
+            for field in range(width)
+        ]
     return record

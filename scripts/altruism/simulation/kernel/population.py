@@ -1,8 +1,9 @@
 """The memory layout of the agents, and sums over them.
 
 An agent occupies one *slot*. Her *record* is a list of floats, stored two to a *plane*: plane 0
-holds the aspiration and the donation of every slot, plane 1 the next two fields, and so on. The
-matching decides which slots hold agents. The other slots are padding, which no result includes.
+holds the aspiration and the donation of every slot, plane 1 the next two fields, and so on. An
+odd last field has a plane of its own. The matching decides which slots hold agents. The other
+slots are padding, which no result includes.
 
 An aspiration is at most one, so its two highest bits are free. They hold the type index if it is
 below four, which keeps the paper's agents in one plane.
@@ -50,10 +51,27 @@ class SlotRun(NamedTuple):
     agent_indices: slice
 
 
+class Plane(NamedTuple):
+    """One or two fields of each slot."""
+
+    values: Pointer
+    width: int  # the number of fields
+
+    def load(self, slot: Value, slot_count: int) -> Value:
+        """A vector of the fields of consecutive slots."""
+        return self.values.load(self.width * slot, self.width * slot_count)
+
+    def store(self, slot: Value, fields: Sequence[Value], lanes: Sequence[int]) -> None:
+        """Store the given lanes of this plane's `fields` in consecutive slots."""
+        lane_count = fields[0].lane_count or 1
+        order = [lane + field * lane_count for lane in lanes for field in range(self.width)]
+        self.values[self.width * slot] = shuffle(fields[0], fields[-1], order)
+
+
 class Population[Buffer, Integer](NamedTuple):
     """The state of a batch of replicates."""
 
-    records: Buffer  # (replicates, planes, slots, 2)
+    records: Buffer  # (replicates, fields × slots): the planes, one after another
     rng_states: Buffer  # (replicates, rng.STATE_LENGTH)
     slot_ranges: Buffer  # (2, 2): the start and stop of the two `SlotRun`s that hold all agents
     slot_count: Integer
@@ -74,8 +92,10 @@ class RecordLayout:
         return cls(dtype, fields, has_type_bits=max_type_index > 0 and not has_type_field)
 
     @property
-    def plane_count(self) -> int:
-        return (len(self.fields) + 1) // 2
+    def _plane_widths(self) -> dict[int, int]:
+        """The number of fields in each plane, by the index of its first field."""
+        field_count = len(self.fields)
+        return {index: min(field_count - index, 2) for index in range(0, field_count, 2)}
 
     @property
     def _bits_dtype(self) -> np.dtype[np.unsignedinteger]:
@@ -86,26 +106,33 @@ class RecordLayout:
         return 8 * self._bits_dtype.itemsize - _TYPE_BIT_COUNT
 
     def allocate_records(self, replicate_count: int, slot_count: int) -> Array:
-        return allocate_aligned((replicate_count, self.plane_count, slot_count, 2), self.dtype)
+        return allocate_aligned((replicate_count, len(self.fields) * slot_count), self.dtype)
+
+    def _get_field_views(self, records: Array) -> Iterator[Array]:
+        """For each field, a view of `records` with the shape (replicates, slots)."""
+        slot_count = records.shape[1] // len(self.fields)
+        for index, width in self._plane_widths.items():
+            plane = records[:, index * slot_count : (index + width) * slot_count]
+            yield from (plane[:, field::width] for field in range(width))
 
     def pack_agents(self, agents: AgentFields, runs: Sequence[SlotRun], records: Array) -> None:
         """Copy `agents` into their slots of `records`."""
-        for index, name in enumerate(self.fields):
+        for name, view in zip(self.fields, self._get_field_views(records), strict=True):
             values = agents[name].astype(self.dtype, copy=False)
             if name == "aspiration" and self.has_type_bits:
                 bits = np.left_shift(agents["type"], self._type_shift, dtype=self._bits_dtype)
                 bits |= values.view(self._bits_dtype)
                 values = bits.view(self.dtype)
             for start, stop, indices in runs:
-                records[:, index // 2, start:stop, index % 2] = values[:, indices]
+                view[:, start:stop] = values[:, indices]
 
     def unpack_agents(self, records: Array, runs: Sequence[SlotRun]) -> AgentFields:
         """The inverse of `pack_agents`."""
         shape = (len(records), sum(run.stop - run.start for run in runs))
         agents = {name: np.empty(shape, self.dtype) for name in self.fields}
-        for index, values in enumerate(agents.values()):
+        for values, view in zip(agents.values(), self._get_field_views(records), strict=True):
             for start, stop, indices in runs:
-                values[:, indices] = records[:, index // 2, start:stop, index % 2]
+                values[:, indices] = view[:, start:stop]
         if self.has_type_bits:
             bits = agents["aspiration"].view(self._bits_dtype)
             agents["type"] = bits >> self._type_shift
@@ -133,13 +160,16 @@ class RecordLayout:
             updated[0] = (updated[0].view(self._bits_dtype) | type_bits).view(self.dtype)
         return updated
 
-    def get_planes(self, population: Population[Pointer, Value], replicate: Index) -> list[Pointer]:
+    def get_planes(self, population: Population[Pointer, Value], replicate: Index) -> list[Plane]:
         records = population.records.get_row(replicate)
-        return [records + population.slot_count * (2 * index) for index in range(self.plane_count)]
+        return [
+            Plane(records + population.slot_count * index, width)
+            for index, width in self._plane_widths.items()
+        ]
 
 
-def emit_load_record(planes: Sequence[Pointer], slot: Value) -> Record:
-    return [plane[2 * slot + index] for plane in planes for index in range(2)]
+def emit_load_record(planes: Sequence[Plane], slot: Value) -> Record:
+    return [values[width * slot + field] for values, width in planes for field in range(width)]
 
 
 def emit_agent_slots(
@@ -172,7 +202,7 @@ def emit_moments(
         start, stop = bounds[index], bounds[index + 1]
         remaining = Variable((stop - start).astype(np.int32) - to_value(slots, np.int32))
         for slot in emit_range(start, stop, lane_count):
-            pairs = plane.load(2 * slot, 2 * lane_count)
+            pairs = plane.load(slot, lane_count)
             record = [shuffle(pairs, pairs, [2 * k + field for k in slots]) for field in range(2)]
             agent = layout.emit_decode([select(remaining.value > 0, field, 0) for field in record])
             donation = agent["donation"].astype(np.float64)

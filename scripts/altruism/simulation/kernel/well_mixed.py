@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from altruism.simulation.kernel.games import GameEmitter
-from altruism.simulation.kernel.population import PADDING_SLOT_COUNT, Record, SlotRun
+from altruism.simulation.kernel.population import PADDING_SLOT_COUNT, Plane, Record, SlotRun
 from altruism.simulation.kernel.rng import (
     BLOCK_SIZE,
     emit_fill_words,
@@ -48,9 +48,14 @@ from altruism.simulation.llvm.jit import allocate_aligned, get_lane_count
 _MAX_BLOCKS_PER_CHUNK = 16
 _LOCKSTEP_ROW_COUNT = 256
 _TILE_ROW_COUNT = 16
-# The row of a tile that uses each role word and draw. In this order, no shuffle that separates
-# aspirations from donations crosses a 128-bit boundary.
-ROW_OF_LANE = [k // 4 * 2 + k % 2 + k % 4 // 2 * 8 for k in range(_TILE_ROW_COUNT)]
+# The row of a tile that uses each role word and draw.
+ROW_OF_DRAW = [k // 4 * 2 + k % 2 + k % 4 // 2 * 8 for k in range(_TILE_ROW_COUNT)]
+# The row in each lane of a vector, which changes no value. In these orders, no shuffle that
+# separates aspirations from donations crosses a 128-bit boundary.
+_ROW_OF_LANE = {
+    "float32": ROW_OF_DRAW,
+    "float64": [first + k for first in range(0, _TILE_ROW_COUNT, 4) for k in (0, 2, 1, 3)],
+}
 
 
 class WellMixedBuffers[Buffer, Integer](NamedTuple):
@@ -125,7 +130,7 @@ class WellMixedEmitter:
                 with emit_if(has_idle_agent):
                     self._emit_exchange_idle_agent(replicate)
 
-    def _get_planes(self, replicate: Value) -> list[Pointer]:
+    def _get_planes(self, replicate: Value) -> list[Plane]:
         return self.games.layout.get_planes(self.games.population, replicate)
 
     def _count_chunk_rows(self, first_row: Value) -> Value:
@@ -227,38 +232,48 @@ class WellMixedEmitter:
         self, replicate: Value, first_row: Value, start: Value, tile_count: int, step: Value
     ) -> None:
         """Play `tile_count` tiles as one wide vector, from the row `start` of a chunk."""
-        lane_count, words = get_lane_count(), self.buffers.words.get_row(replicate) + start
-        left_column = [plane + 2 * first_row for plane in self._get_planes(replicate)]
-        right_column = [plane + 2 * self.buffers.column_length for plane in left_column]
-        rows = [tile * _TILE_ROW_COUNT + row for tile in range(tile_count) for row in ROW_OF_LANE]
+        lane_count, planes = get_lane_count(), self._get_planes(replicate)
+        draw_rows, rows = (
+            [tile * _TILE_ROW_COUNT + row for tile in range(tile_count) for row in order]
+            for order in (ROW_OF_DRAW, _ROW_OF_LANE[self.games.layout.dtype])
+        )
         parts = list(itertools.batched(rows, lane_count, strict=True))
+
+        def emit_load_lanes(buffer: Pointer) -> Value:
+            vector = buffer.load(start, len(rows))
+            return shuffle(vector, vector, [draw_rows.index(row) for row in rows])
+
+        left_slot = first_row + start
+        right_slot = left_slot + self.buffers.column_length
+        role_words = emit_load_lanes(self.buffers.words.get_row(replicate))
         recipients, dictators = [], []
         changes_dictators = bool(self.games.changed_fields[1])
-        for index, part in enumerate(parts):
-            left = _emit_load_rows(left_column, start, part)
-            right = _emit_load_rows(right_column, start, part)
-            is_swapped = words.load(index * lane_count, lane_count).view(np.int32) < 0
+        for part, words in zip(parts, split_vector(role_words, lane_count), strict=True):
+            left = _emit_load_rows(planes, left_slot, part)
+            right = _emit_load_rows(planes, right_slot, part)
+            is_swapped = words.view(np.int32) < 0
             recipients.append([select(is_swapped, *pair) for pair in zip(right, left, strict=True)])
             dictators.append([select(is_swapped, *pair) for pair in zip(left, right, strict=True)])
             if not changes_dictators:  # An early store frees their registers.
-                _emit_store_rows(right_column, start, part, dictators[-1])
+                _emit_store_rows(planes, right_slot, part, dictators[-1])
         players = _concatenate_records(recipients), _concatenate_records(dictators)
-        active_mask = partial(self._emit_active_mask, first_row + start, rows)
-        records = self.games.emit_games(replicate, step, start, players, active_mask)
-        columns = [left_column, right_column] if changes_dictators else [left_column]
-        for column, record in zip(columns, records, strict=False):
+        active_mask = partial(self._emit_active_mask, left_slot, rows)
+        records = self.games.emit_games(replicate, step, emit_load_lanes, players, active_mask)
+        slots = [left_slot, right_slot] if changes_dictators else [left_slot]
+        for slot, record in zip(slots, records, strict=False):
             fields = [split_vector(field, lane_count) for field in record]
             for index, part in enumerate(parts):
-                _emit_store_rows(column, start, part, [field[index] for field in fields])
+                _emit_store_rows(planes, slot, part, [field[index] for field in fields])
 
     def _emit_active_mask(self, tile_start: Value, rows: Sequence[int]) -> Value:
         row = to_value(rows, np.int64) + tile_start
         return (row >= self.games.population.agent_count & 1) & (row < self.buffers.row_count)
 
 
-def _emit_exchange(plane: Pointer, first_slot: Value, second_slot: Index) -> None:
-    """Swap two slots of a plane, as 64-bit words."""
-    words, count = plane.view(np.uint64), plane.dtype.itemsize // 4
+def _emit_exchange(plane: Plane, first_slot: Value, second_slot: Index) -> None:
+    """Swap two slots of a plane, as words of up to 64 bits."""
+    byte_count = plane.width * plane.values.dtype.itemsize
+    words, count = plane.values.view(f"u{min(byte_count, 8)}"), math.ceil(byte_count / 8)
     lane_count = count if count > 1 else None
     first, second = first_slot * count, second_slot * count
     words[first], words[second] = words.load(second, lane_count), words.load(first, lane_count)
@@ -268,26 +283,22 @@ def _concatenate_records(records: Sequence[Record]) -> Record:
     return [concatenate(parts) for parts in zip(*records, strict=True)]
 
 
-def _emit_load_rows(column: Sequence[Pointer], tile_start: Value, rows: Sequence[int]) -> Record:
-    """The records in `rows` of a tile, which form two runs of consecutive rows."""
-    ordered, record = sorted(rows), []
-    for plane in column:
-        runs = [plane.load(2 * (tile_start + row), len(rows)) for row in ordered[:: len(rows) // 2]]
-        for field in range(2):
-            record.append(
-                shuffle(runs[0], runs[1], [2 * ordered.index(row) + field for row in rows])
-            )
+def _emit_load_rows(planes: Sequence[Plane], first_slot: Value, rows: Sequence[int]) -> Record:
+    """The records in `rows` after `first_slot`, which form two runs of consecutive rows."""
+    ordered, run_length, record = sorted(rows), len(rows) // 2, []
+    for plane in planes:
+        first, second = (plane.load(first_slot + row, run_length) for row in ordered[::run_length])
+        for field in range(plane.width):
+            lanes = [plane.width * ordered.index(row) + field for row in rows]
+            record.append(shuffle(first, second, lanes))
     return record
 
 
 def _emit_store_rows(
-    column: Sequence[Pointer], tile_start: Value, rows: Sequence[int], record: Record
+    planes: Sequence[Plane], first_slot: Value, rows: Sequence[int], record: Record
 ) -> None:
     """The inverse of `_emit_load_rows`."""
-    ordered, run_length = sorted(rows), len(rows) // 2
-    for index, plane in enumerate(column):
-        for run in (ordered[:run_length], ordered[run_length:]):
-            lanes = [rows.index(row) + field * len(rows) for row in run for field in range(2)]
-            plane[2 * (tile_start + run[0])] = shuffle(
-                record[2 * index], record[2 * index + 1], lanes
-            )
+    for index, plane in enumerate(planes):
+        for run in itertools.batched(sorted(rows), len(rows) // 2, strict=True):
+            fields = record[2 * index : 2 * index + 2]
+            plane.store(first_slot + run[0], fields, [rows.index(row) for row in run])

@@ -6,12 +6,14 @@ Compilation takes a fraction of a second, so functions are cached in memory only
 import ctypes
 import functools
 import os
+import sys
 import threading
 from collections.abc import Callable, Hashable, Iterator
 
 import numpy as np
 from llvmlite import binding, ir
 
+from altruism.errors import AltruismError
 from altruism.simulation.llvm.emitter import (
     Pointer,
     Value,
@@ -95,10 +97,16 @@ def build_module(emit_body: Callable[..., None], arguments: tuple[Argument, ...]
 
 def compile_module(module: ir.Module, function_name: str) -> int:
     """The address of a function of `module`, which stays valid until the process exits."""
+    if sys.platform == "win32":
+        raise AltruismError(
+            "The simulation cannot run on Windows itself, where llvmlite has no JITLink. Run it in "
+            "the Windows Subsystem for Linux (WSL), which `wsl --install` sets up."
+        )
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     machine = create_target_machine(binding.Target.from_default_triple(), *get_target())
     # The small code model needs code and constants side by side, which only JITLink guarantees.
+    # MCJIT's memory manager that reserves them together aborts at a call of the C library.
     compiler = binding.create_lljit_compiler(use_jit_link=True)
     builder = binding.JITLibraryBuilder().add_object_img(generate_object_code(module, machine))
     library = builder.add_current_process().export_symbol(function_name).link(compiler, "kernel")
