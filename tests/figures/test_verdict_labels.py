@@ -13,8 +13,10 @@ from altruism.figures.labels import (
     format_cell,
     list_member_counts,
 )
+from altruism.figures.sobol_chart import build_sensitivity_chart
 from altruism.report.formatting import describe_cells
-from support.figure_tables import create_grid_sweep
+from support.figure_checks import build_styled
+from support.figure_tables import create_grid_sweep, create_sampled_sweep, create_source
 
 SIZES = [12, 16, 24]
 
@@ -63,3 +65,18 @@ def test_a_trajectorys_asterisk_is_on_the_change_that_was_tested():
     sweep = replace(sweep, summary=sweep.summary.assign(second_half_change=[0.001, -0.031]))
     notes = [text for text in list_texts(altruism.plot_trajectories(sweep)) if "change" in text]
     assert notes == ["(a) ℎ = 0.2 change = 0.0010", "(b) ℎ = 0.8 change = −0.0310*"]
+
+
+@pytest.mark.parametrize(
+    ("share", "expected"), [(0.204, "Mean donation, 20.4%."), (None, "is not subtracted")]
+)
+def test_the_sobol_caption_gives_the_share_of_sampling_error(share, expected):
+    indices = {
+        name + end: 0.5 for name in ("first_order", "total") for end in ("", "_low", "_high")
+    }
+    table = pd.DataFrame(
+        {"measure": ["mean_donation"], "parameter": "noise", "sampling_share": share, **indices}
+    )
+    sweep = create_sampled_sweep()
+    source = create_source(sweep, {"sensitivity.csv": table})
+    assert expected in build_styled(build_sensitivity_chart, sweep, source).caption

@@ -13,7 +13,7 @@ from altruism.statistics.drift import (
 )
 
 
-def flag_p_values(p_values, **columns):
+def compute_flags(p_values, **columns):
     summary = pd.DataFrame({"second_half_change_p_value": p_values, "second_half_change": -0.1})
     summary = summary.assign(**{"replicates": 20, "unconverged": 0} | columns)
     return flag_drifting_cells(summary)["drifting"].tolist()
@@ -38,11 +38,11 @@ def test_a_change_has_students_interval_and_test():
     ],
 )
 def test_the_false_discovery_rate_is_five_percent(p_values, expected):
-    assert flag_p_values(p_values) == expected
+    assert compute_flags(p_values) == expected
 
 
 def test_drifting_needs_a_converged_run_and_a_change_that_is_not_negligible():
-    flags = flag_p_values([0, 0, 0], unconverged=[19, 20, 0], second_half_change=[0.1, 0.1, 1e-5])
+    flags = compute_flags([0, 0, 0], unconverged=[19, 20, 0], second_half_change=[0.1, 0.1, 1e-5])
     assert flags == [True, False, False]
 
 

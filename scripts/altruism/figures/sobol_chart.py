@@ -1,6 +1,7 @@
 """The Sobol indices of a sensitivity design."""
 
 import numpy as np
+import pandas as pd
 
 from altruism.figures.chart import (
     Chart,
@@ -19,6 +20,15 @@ from altruism.tables.sweep import Sweep
 _INDICES = frozendict(
     first_order=("First order", DONATION_COLOUR, -0.2), total=("Total", ASPIRATION_COLOUR, 0.2)
 )
+
+
+def _describe_sampling_error(indices: pd.DataFrame) -> str:
+    rows = indices.drop_duplicates("measure").set_index("measure")
+    shares = rows.reindex(columns=["sampling_share"])["sampling_share"].dropna()
+    if shares.empty:
+        return "Sampling error is not subtracted, and raises every total index."
+    texts = (f"{get_measure(str(column)).label}, {share:.1%}" for column, share in shares.items())
+    return f"Sampling error is subtracted. Its share of the variance: {'; '.join(texts)}."
 
 
 def build_sensitivity_chart(sweep: Sweep, source: TableSource) -> Chart:
@@ -46,7 +56,8 @@ def build_sensitivity_chart(sweep: Sweep, source: TableSource) -> Chart:
         hide_inner_y_labels(ax)
         ax.axvline(0, color=NEUTRAL_COLOUR, linewidth=0.6)
         ax.set(
-            title=get_measure(column).label + (" (constant)" if rows["total"].isna().all() else ""),
+            title=get_measure(column).label
+            + (" (undefined)" if rows["total"].isna().all() else ""),
             xlabel="Sobol index",
             xlim=(min(bounds.min(), 0), max(bounds.max(), 1)),
             ylim=(len(rows) - 0.5, -0.5),
@@ -56,6 +67,6 @@ def build_sensitivity_chart(sweep: Sweep, source: TableSource) -> Chart:
     caption = (
         "The share of the variance between cells that is due to a parameter alone (first order), "
         "and to the parameter with its interactions (total), with approximate bootstrap intervals. "
-        f"{describe_sweep(sweep)}"
+        f"{_describe_sampling_error(indices)} {describe_sweep(sweep)}"
     )
     return Chart(figure, f"{format_name(sweep.name)}: Sobol indices", caption, indices)
