@@ -1,6 +1,7 @@
 """A user's dataset in the workflow, fits to it, and their figures."""
 
 import dataclasses
+import re
 import shutil
 
 import numpy as np
@@ -12,6 +13,8 @@ import altruism
 from altruism.errors import AltruismError
 from altruism.figures import fit_charts as fit_figures
 from altruism.fitting.inference import read_fitted_treatments
+from altruism.report.fit_section import build_fit_section
+from altruism.report.results import ResultDirectory
 from altruism.statistics.measures import compute_histograms
 from altruism.store.tables import read_csv
 from altruism.study.definition import read_study
@@ -168,6 +171,32 @@ def test_run_fit_returns_the_workflows_tables(finished, tmp_path):
         read_fit_table(finished, "cells", "learners")
     )
     assert "rejected by the data" in altruism.plot_posterior(fit).get_suptitle()
+
+
+def test_the_report_describes_and_marks_each_fit(finished):
+    both, learners = (
+        build_fit_section(ResultDirectory({p.name: p for p in directory.glob("*.csv")}, {}))
+        for directory in (finished.results / "fits" / name for name in FITS)
+    )
+    assert both.label == "Fit: Both" and len(both.differences) == 2
+    assert learners.label == "Fit: Learners (rejected by the data; too few samples)"
+    free, fixed = both.description.partition("Free: ")[2].split("Held fixed: ")
+    assert free == "Noise δ, Egalitarian share. "
+    assert "= 500" in fixed and "δ =" not in fixed and "galitarian" not in fixed
+    assert "additive noise adds δ z" in fixed and "lapse" not in fixed
+    assert "lapse noise replaces" in learners.description
+    noise = read_fit_table(finished, "best")["noise"][0]
+    assert both.best["settings"][0].startswith(f"δ = {noise:.3g}, ")
+
+
+def test_the_announced_time_is_of_typical_cells(tmp_path):
+    """Without noise, the cell at the upper end of these ranges freezes early, and most do not."""
+    fit = {"dataset": "engel", "free": {"learning_rate": [0, 1], "habituation": [0, 1]}}
+    study = create_study(tmp_path, model={"agents": 200}, fits={"own": fit | {"budget": 4000}})
+    output = study.run("results/fits/own/check.csv", "--dry-run", cores=1)
+    count, unit = re.search(r"fit own: .* about (\d+) (s|min) on 1 core", output).groups()
+    # The games alone: 4,000 cells of 8 runs of 1.1 million games at 2.5 ns, if half are played.
+    assert 44 < int(count) * {"s": 1, "min": 60}[unit] < 5 * 44
 
 
 def test_a_treatment_that_the_dataset_lacks_is_an_error(tmp_path):

@@ -283,11 +283,15 @@ def test_a_lattice_has_no_figure_that_shows_nothing(page):
 
 
 def test_fits_sensitivity_and_networks_have_sections(page, study):
-    summaries = read_csv(study.results / "fits/both/check.csv")["summary"]
-    assert summaries[0].replace("`", "") in page.read_texts(".fit")[0]
+    summary = read_csv(study.results / "fits/additive/check.csv")["summary"].item()
+    assert summary.replace("`", "") in page.read_texts(".fit")[1]
+    assert [text.count("Warning") for text in page.read_texts(".fit")] == [1, 1]
+    captions = page.read_texts(".fit caption")
+    assert len(captions) == page.count(".fit table")
+    assert all(text.startswith("Fit: ") and "too few samples" in text for text in captions)
     estimates = page.read_texts(f".fit {select_column('Posterior')}")
     assert len(estimates) == 4
-    assert "lapse" in estimates[-1]
+    assert estimates[-1] == "Too few samples"
     assert sorted(page.read_texts(f"#ranking {select_column('Fit')}")) == ["Additive", "Both"]
     assert page.count(".contrasts tbody tr") == 1
     indices = study.read_table("scenarios/sobol/sensitivity.csv")
@@ -306,7 +310,7 @@ def test_one_table_has_every_distance_to_a_dataset(page, study, download, downlo
     section = ".comparison:has(a[download='distances_engel.csv'])"
     models = page.read_texts(f"{section} {select_column('Scenario or fit')}")
     assert {"Sampling error alone", AWKWARD_NAME, "Averse", "Networks", "Sobol"} < set(models)
-    assert "Fit: Additive (fitted to plain)" in models
+    assert any(re.fullmatch(r"Fit: Additive \(.*samples\), fitted to plain", m) for m in models)
     distances = page.read_texts(f"{section} {select_column('Total variation')}")
     assert distances == sorted(distances)
     expected = study.read_table("comparisons/averse/engel/best.csv")["total_variation"][0]

@@ -159,7 +159,7 @@ def _draw_numeric_marginal(
             pd.DataFrame({"treatment": treatment, **columns, "posterior": probabilities})
         )
     ax.margins(x=0)
-    ax.set_ylabel("Density relative to the prior")
+    ax.set_ylabel("Relative density")
     if prior["prior_scale"] == "log":
         set_log_scale(ax)
     return plotted

@@ -69,7 +69,8 @@ class WeightedSample:
     @property
     def effective_size(self) -> float:
         """The number of independent posterior samples with the error of draws and replicates."""
-        return 1 / (1 / float(compute_effective_size(self.weights)) + self.simulation_variance)
+        variance = 1 / float(compute_effective_size(self.weights)) + self.simulation_variance
+        return max(1 / variance, 1)
 
 
 class Estimate:

@@ -15,10 +15,9 @@ from altruism.figures.labels import (
     list_settings,
 )
 from altruism.measures import get_measure
+from altruism.report.fit_section import format_fit_label, read_best_cells
 from altruism.report.formatting import (
     describe_cells,
-    format_interval,
-    format_significant,
     italicize_rates,
 )
 from altruism.report.results import ResultDirectory, ScenarioResults
@@ -123,7 +122,6 @@ def rank_distances(
     dataset: ResultDirectory,
     scenarios: Iterable[tuple[ScenarioResults, ResultDirectory]],
     fits: Mapping[str, ResultDirectory],
-    free_parameters: Mapping[str, Sequence[str]],
 ) -> pd.DataFrame:
     """The closest cell of each scenario and fit, by treatment and then by total variation.
 
@@ -138,44 +136,23 @@ def rank_distances(
             cells = cells.drop(columns="pooled_total_variation")
         settings = describe_cells(cells, design.axis_names, design.is_sampled)
         parts.append(cells.assign(model=format_name(design.name), settings=settings))
-    for name, fit in fits.items():
-        parts.append(_read_fit_distances(name, fit, free_parameters[name], dataset_name))
+    parts += [_read_fit_distances(fit, dataset_name) for fit in fits.values()]
 
     distances = pd.concat(parts, ignore_index=True)
     treatment_index = pd.Index(sampling["treatment"]).get_indexer(distances["treatment"])
     return distances.iloc[np.lexsort([distances["total_variation"], treatment_index])]
 
 
-def _read_fit_distances(
-    name: str, fit: ResultDirectory, parameter_names: Sequence[str], dataset_name: str
-) -> pd.DataFrame:
+def _read_fit_distances(fit: ResultDirectory, dataset_name: str) -> pd.DataFrame:
     """The distances of a fit's best cells to a dataset, which need not be the fitted one."""
-    cells = fit.read_table("best.csv")
-    cells["settings"] = describe_cells(cells, parameter_names, is_sampled=True)
-    model, fitted_dataset = f"Fit: {format_name(name)}", cells["dataset"].iloc[0]
+    cells, checks = read_best_cells(fit), fit.read_table("check.csv")
+    cells["model"] = [format_fit_label(checks.iloc[[row]]) for row in range(len(checks))]
+    fitted_dataset = cells["dataset"].iloc[0]
     if fitted_dataset == dataset_name:
-        return cells.assign(model=model)
+        return cells
+    cells["model"] += [
+        f", fitted to {name or format_name(fitted_dataset)}" for name in cells["treatment"]
+    ]
     distances = fit.read_table("distances.csv")
-    distances = distances[distances["dataset"] == dataset_name]
-    return distances.join(cells.set_index("treatment")["settings"], on="fitted_treatment").assign(
-        model=[
-            f"{model} (fitted to {treatment or format_name(fitted_dataset)})"
-            for treatment in distances["fitted_treatment"]
-        ]
-    )
-
-
-def format_estimates(posterior: pd.DataFrame) -> pd.DataFrame:
-    """Add the text columns `estimate` and, if `posterior` has the prior's range, `prior`."""
-    texts = posterior.select_dtypes("number").astype(float).map(format_significant)
-    estimates = [f"{row.median} {format_interval(row.low, row.high)}" for row in texts.itertuples()]
-    posterior = posterior.assign(estimate=estimates)
-    if "prior_scale" not in posterior:
-        return posterior
-    is_choice = posterior["prior_scale"] == "choice"
-    priors = texts["prior_low"] + " to " + texts["prior_high"]
-    priors = priors.mask(posterior["prior_scale"] == "log", priors + ", logarithmic")
-    return posterior.assign(
-        estimate=posterior["estimate"].mask(is_choice, posterior["choice_probabilities"]),
-        prior=priors.mask(is_choice, "Equal probabilities"),
-    )
+    labels = cells.set_index("treatment")[["model", "settings"]]
+    return distances[distances["dataset"] == dataset_name].join(labels, on="fitted_treatment")

@@ -30,7 +30,6 @@ class StudyDescription:
     config_without_data: str | None  # the part that runs without `data_files`, if any
     config_paths: tuple[Path, ...]
     scenarios: dict[str, ScenarioDesign]
-    free_parameters: dict[str, list[str]]  # by the name of the fit
     rules: list[RuleUsage]
     edge_lists: list[str]  # what was read from each network file
     measures: tuple[UserMeasure, ...]
@@ -93,7 +92,6 @@ def describe_study(study: Study) -> StudyDescription:
         config_without_data=format_config(config_without_data) if config_without_data else None,
         config_paths=study.config_paths,
         scenarios={name: scenario.design for name, scenario in study.scenarios.items()},
-        free_parameters={name: list(fit.free) for name, fit in study.fits.items()},
         rules=_list_rule_usages(study),
         edge_lists=study.describe_edge_lists(),
         measures=_load_measures(study),

@@ -19,6 +19,7 @@ from altruism.report import derived_tables
 from altruism.report.assets import Downloads, compress_to_base64, encode_table_url, encode_text_url
 from altruism.report.description import StudyDescription
 from altruism.report.explorer import build_explorer_data
+from altruism.report.fit_section import build_fit_section
 from altruism.report.formatting import format_parameter_columns, format_significant, format_table
 from altruism.report.privacy import create_environment, redact_home
 from altruism.report.reproducibility import describe_provenance
@@ -64,12 +65,12 @@ def _load_template() -> jinja2.Template:
     environment = create_environment()
     environment.filters |= {
         "bind_equals": lambda text: text.replace(" = ", "\N{NBSP}=\N{NBSP}"),
+        "build_fit_section": build_fit_section,
         "concatenate_tables": derived_tables.concatenate_tables,
         "describe_range": describe_range,
         "describe_effects": derived_tables.describe_effects,
         "encode_table_url": encode_table_url,
         "encode_text_url": encode_text_url,
-        "format_estimates": derived_tables.format_estimates,
         "format_name": format_name,
         "format_parameter_columns": format_parameter_columns,
         "format_significant": format_significant,
@@ -147,7 +148,6 @@ def write_report(
             dataset,
             [(scenario, comparisons[scenario.design.name, name]) for scenario in scenarios],
             fits,
-            study.free_parameters,
         )
         for name, dataset in datasets.items()
     }
