@@ -74,7 +74,7 @@ class CellBuilder:
         rule_files = varied.get("rule_file", [fixed.get("rule_file", "")])
         classes = [self.files.get_rule(value).parameter_class for value in rule_files]
         return self.label_files(
-            {k: v for k, v in varied.items() if any(k in each.model_fields for each in classes)}
+            {k: v for k, v in varied.items() if any(k in cls.model_fields for cls in classes)}
         )
 
     def label_files(self, varied: Varied) -> Varied:
@@ -90,7 +90,9 @@ class CellBuilder:
     def list_inputs(self, varied: Varied, fixed: Mapping[str, object]) -> list[CellInputs]:
         """The distinct inputs of all cells that combine `fixed` with values of `varied`."""
         axes = {name: varied[name] for name in INPUT_PARAMETERS if name in varied}
-        points = (dict(zip(axes, each, strict=True)) for each in itertools.product(*axes.values()))
+        points = (
+            dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())
+        )
         return list(dict.fromkeys(self._resolve_inputs({**fixed, **p})[0] for p in points))
 
     def _resolve_inputs(self, values: Mapping[str, object]) -> tuple[CellInputs, dict[str, object]]:
