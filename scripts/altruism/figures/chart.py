@@ -103,7 +103,7 @@ def get_root_figure(ax: Axes) -> Figure:
 def measure_panel(ax: Axes) -> Size:
     """The space that `ax` has at present."""
     box = ax.get_position(original=True).transformed(ax.figure.transSubfigure)
-    return Size(*box.size / ax.figure.dpi * POINTS_PER_INCH)
+    return Size(*(length / ax.figure.dpi * POINTS_PER_INCH for length in box.size))
 
 
 def fit_to_panel[**P](

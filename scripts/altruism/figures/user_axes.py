@@ -41,7 +41,7 @@ def add_layer(ax: Axes, descriptions: Sequence[str], artists: Sequence[Artist]) 
     """Finish the plot of `artists`. An overlay is named by the `descriptions` that set it apart."""
     ax.add_artist(_Layer(descriptions, artists, ax.get_ylim()[1]))
     layers = [artist for artist in ax.artists if isinstance(artist, _Layer)]
-    handles = {handle.get_label(): handle for handle in ax.get_legend_handles_labels()[0]}
+    handles = {str(handle.get_label()): handle for handle in ax.get_legend_handles_labels()[0]}
     series_count, font_size = len(handles), get_small_font_size()
     width = measure_panel(ax).width
     if len(layers) > 1:
@@ -55,7 +55,7 @@ def add_layer(ax: Axes, descriptions: Sequence[str], artists: Sequence[Artist]) 
     labels = [*handles, *(str(handle.get_label()) for handle in layer_handles)]
     if not labels:
         return
-    legend = ax.legend(
+    legend = ax.legend(  # type: ignore[call-overload]
         [*handles.values(), *layer_handles],
         [wrap_text(label, width - 4 * font_size, font_size) for label in labels],
         loc="upper right",
@@ -64,7 +64,8 @@ def add_layer(ax: Axes, descriptions: Sequence[str], artists: Sequence[Artist]) 
         borderaxespad=0,
         labelspacing=0.2,
     )
-    own_labels = {artist.get_label() for artist in (*artists, *ax.containers)}
+    own_labels = {artist.get_label() for artist in artists}
+    own_labels |= {bars.get_label() for bars in ax.containers}
     for label, handle in zip(labels[:series_count], legend.legend_handles, strict=False):
         if layer_handles and handle and label in own_labels:
             handle.set(color=NEUTRAL_COLOUR)
