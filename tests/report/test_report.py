@@ -10,7 +10,7 @@ from selenium.webdriver import Keys
 
 from altruism.paper.claims import evaluate_claims
 from altruism.parameters import DEFAULTS
-from altruism.report import assets
+from altruism.report import result_files
 from altruism.report.description import describe_study
 from altruism.report.page import write_report
 from altruism.store.tables import read_csv, write_csv
@@ -557,7 +557,7 @@ def test_size(grid_study, open_report, tmp_path, scenario_count, max_bytes):
 def test_a_download_beyond_the_size_limit_links_to_its_file(
     grid_study, open_report, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(assets, "MAX_REPORT_BYTES", 0)
+    monkeypatch.setattr(result_files, "MAX_REPORT_BYTES", 0)
     page = open_report(rewrite_report(grid_study, tmp_path))
     assert page.count("a[download]:not(.external, [href^='data:'])") == 0
     assert (tmp_path / "results" / page.find("a.external").get_dom_attribute("href")).is_file()

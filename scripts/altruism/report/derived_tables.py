@@ -20,7 +20,7 @@ from altruism.report.formatting import (
     describe_cells,
     italicize_rates,
 )
-from altruism.report.results import ResultDirectory, ScenarioResults
+from altruism.report.result_files import ResultDirectory, ScenarioResults
 from altruism.statistics.measures import DISTANCES
 from altruism.tables.headlines import list_treatment_columns, select_headline_cells
 

@@ -24,7 +24,7 @@ from altruism.figures.style import COLOUR_MAP
 from altruism.measures import TRAJECTORY_MEASURES, Measure
 from altruism.parameters import DEFAULTS, ParameterValue
 from altruism.report.formatting import describe_cells, format_column, format_number
-from altruism.report.results import ScenarioResults
+from altruism.report.result_files import ScenarioResults
 from altruism.store.tables import read_frequencies, read_parquet
 
 type Json = str | float | bool | Sequence[Json] | Mapping[str, Json] | None

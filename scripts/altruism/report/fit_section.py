@@ -9,7 +9,7 @@ import pandas as pd
 from altruism.figures.labels import format_name, format_parameter_label, list_settings
 from altruism.fitting.posterior import format_mark
 from altruism.report.formatting import describe_cells, format_interval, format_significant
-from altruism.report.results import ResultDirectory
+from altruism.report.result_files import ResultDirectory
 
 _NOISE_EFFECTS = {
     "multiplicative": "multiplies an agent's donation by 1 + δ z",

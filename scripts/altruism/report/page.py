@@ -16,17 +16,20 @@ from altruism.figures.measure_charts import is_constant
 from altruism.measures import get_measure
 from altruism.paper.claims import NOT_TESTED
 from altruism.report import derived_tables
-from altruism.report.assets import Downloads, compress_to_base64, encode_table_url, encode_text_url
 from altruism.report.description import StudyDescription
 from altruism.report.explorer import build_explorer_data
 from altruism.report.fit_section import build_fit_section
 from altruism.report.formatting import format_parameter_columns, format_significant, format_table
 from altruism.report.privacy import create_environment, redact_home
 from altruism.report.reproducibility import describe_provenance
-from altruism.report.results import (
+from altruism.report.result_files import (
+    Downloads,
     ResultDirectory,
     ScenarioResults,
     choose_measure_decimals,
+    compress_to_base64,
+    encode_table_url,
+    encode_text_url,
     group_by_directory,
     list_measures,
     read_directory,

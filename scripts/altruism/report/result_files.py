@@ -1,9 +1,11 @@
-"""The figures and downloadable files that the report embeds."""
+"""The tables and figures that the report reads, and their encoding for the page."""
 
 import base64
 import gzip
 import io
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
@@ -11,9 +13,11 @@ from urllib.parse import quote
 import pandas as pd
 from PIL import Image
 
-from altruism.config.figures import FigureFiles
+from altruism.config.designs import ScenarioDesign
+from altruism.config.figures import FigureFiles, FigureSettings
 from altruism.figures.labels import remove_italics
-from altruism.report.formatting import italicize_rates
+from altruism.measures import Measure, get_measure
+from altruism.report.formatting import choose_decimals, italicize_rates
 from altruism.report.privacy import read_redacted_bytes, redact_home
 from altruism.store.tables import read_csv, write_csv
 
@@ -88,3 +92,63 @@ class Downloads:
                 break
             content_by_url[url] = content
         return content_by_url
+
+
+@dataclass(frozen=True)
+class ResultDirectory:
+    """The declared files of one directory. Other files in that directory are never read."""
+
+    paths: dict[str, Path]  # by file name
+    figures: dict[str, EmbeddedFigure]  # by stem, in the order of the rule's input
+
+    def read_table(self, file_name: str) -> pd.DataFrame:
+        return read_csv(self.paths[file_name])
+
+
+class ScenarioResults(NamedTuple):
+    design: ScenarioDesign
+    summary: pd.DataFrame
+    directory: ResultDirectory
+
+
+def read_directory(paths: Sequence[Path], figure_settings: FigureSettings) -> ResultDirectory:
+    figures = {}
+    for path in paths:
+        stem = path.name.partition(".")[0]
+        files = figure_settings.get_files(path.with_name(stem))
+        if path == files.caption:
+            figures[stem] = read_figure(files)
+    return ResultDirectory({path.name: path for path in paths}, figures)
+
+
+def group_by_directory(paths: Iterable[Path]) -> dict[Path, list[Path]]:
+    groups = defaultdict(list)
+    for path in paths:
+        groups[path.parent].append(path)
+    return groups
+
+
+def list_measures(summaries: Iterable[pd.DataFrame]) -> list[Measure]:
+    """Every column that has an interval in some summary, a user's own too, with drift last.
+
+    The learners' mean is left out if it equals the mean donation in every cell.
+    """
+    columns = dict.fromkeys(
+        column
+        for summary in summaries
+        for column in summary
+        if f"{column}_low" in summary and summary[column].notna().any()
+        if column != "mean_learner_donation" or not summary[column].equals(summary["mean_donation"])
+    )
+    return sorted(map(get_measure, columns), key=lambda measure: not measure.is_pooled)
+
+
+def choose_measure_decimals(
+    measures: Iterable[Measure], summaries: Sequence[pd.DataFrame]
+) -> dict[str, int]:
+    """The number of decimals of each measure, which is the same throughout the report."""
+    cells = pd.concat(summaries) if summaries else pd.DataFrame()
+    return {
+        measure.column: measure.decimals or choose_decimals(cells[measure.column])
+        for measure in measures
+    }
