@@ -551,6 +551,9 @@ def test_size(grid_study, open_report, tmp_path, scenario_count, max_bytes):
     assert report_path.stat().st_size < max_bytes
     page = open_report(report_path)
     assert count_visible(page, ".card") == 5
+    page.click("nav a[href='#explorer']")
+    page.driver.save_screenshot(tmp_path / "grids.png")
+    assert page.is_uncovered(".card:not([hidden]) :is(h3, .cell-value)")
     assert page.count("a.external") == 0
 
 
