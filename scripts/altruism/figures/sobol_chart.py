@@ -38,6 +38,9 @@ def build_sensitivity_chart(sweep: Sweep, source: TableSource) -> Chart:
     aspect = 0.25 + 0.17 * indices["parameter"].nunique()
     figure, axes = create_figure(groups.ngroups, aspect=aspect)
     bounds = np.nan_to_num(indices.filter(regex="_low|_high").to_numpy(float))
+    estimates = np.nan_to_num(indices[list(_INDICES)].to_numpy(float))
+    # With few points an interval can be so wide that it would dwarf every bar.
+    limits = np.append(bounds.clip(-0.5, 1.5), [*estimates.flat, 0, 1])
     for ax, (column, rows) in zip(axes, groups, strict=True):
         positions = np.arange(len(rows))
         handles = [
@@ -59,7 +62,7 @@ def build_sensitivity_chart(sweep: Sweep, source: TableSource) -> Chart:
             title=get_measure(column).label
             + (" (undefined)" if rows["total"].isna().all() else ""),
             xlabel="Sobol index",
-            xlim=(min(bounds.min(), 0), max(bounds.max(), 1)),
+            xlim=(limits.min(), limits.max()),
             ylim=(len(rows) - 0.5, -0.5),
         )
     add_panel_letters(axes)
