@@ -6,7 +6,7 @@
 
 `run_sweep` and `load_sweep` return a scenario's tables, and the `plot_` functions draw them.
 `run_fit` estimates parameters from data. `simulate` and `load` return every agent's final state.
-docs/python.md is the manual.
+`simulate_sessions` and `estimate_power` serve experimenters. docs/python.md is the manual.
 """
 
 # Snakemake imports this package at every start, so each name is loaded on first use.
@@ -21,6 +21,7 @@ lazy from altruism.api.replicates import (
     simulate_agents,
     simulate_histories,
 )
+lazy from altruism.api.sessions import estimate_power, simulate_sessions
 lazy from altruism.api.sweeps import load_sweep, run_sweep
 lazy from altruism.figures.plots import (
     plot_heatmap,
@@ -42,6 +43,7 @@ __all__ = [
     "Sweep",
     "assign_bins",
     "build_graph",
+    "estimate_power",
     "load",
     "load_agents",
     "load_graph",
@@ -55,4 +57,5 @@ __all__ = [
     "simulate",
     "simulate_agents",
     "simulate_histories",
+    "simulate_sessions",
 ]

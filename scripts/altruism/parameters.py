@@ -1,7 +1,7 @@
 """The model's parameters, each declared once.
 
 Validation, the schema, the docs table, the cell key and the output columns all come from here.
-Every value is a number or a string. The empty string means that an optional parameter is not set.
+Every value is a number or a string. An optional parameter that is not set is "" or 0.
 """
 
 import json
@@ -30,6 +30,7 @@ MAX_STEPS = 1_000_000_000
 MAX_REPLICATES = 100_000
 MAX_EVENTS = 100
 MAX_TRACKED_AGENTS = 1000
+MAX_TOKENS = 1_000_000_000
 DEFAULT_SEED = 2017
 DEFAULT_REPLICATES = 100
 
@@ -67,6 +68,10 @@ def _parse_integer(value: object) -> object:
         return _reject_boolean(value)
 
 
+def _parse_optional_integer(value: object) -> object:
+    return 0 if value is None else _parse_integer(value)
+
+
 def _parse_optional_text(value: object) -> object:
     if value is None:
         return ""
@@ -98,6 +103,7 @@ def serialize_settings(value: object) -> object:
 
 _SCHEDULE_FORMAT = "should be a list of events, such as [{step: 2000, noise: 0.1}]"
 NUMBER, INTEGER = BeforeValidator(_reject_boolean), BeforeValidator(_parse_integer)
+_OPTIONAL_INTEGER = BeforeValidator(_parse_optional_integer)
 # Adding zero turns -0.0 into 0.0, which would otherwise be a cell of its own.
 Share = Annotated[float, Field(ge=0, le=1), NUMBER, AfterValidator(lambda x: x + 0.0)]
 Seed = Annotated[int, Field(ge=0, le=2**63 - 1), INTEGER]
@@ -213,6 +219,15 @@ class Parameters(BaseModel):
     tracked_agent_count: Annotated[int, Field(ge=0, le=MAX_TRACKED_AGENTS), INTEGER] = Field(
         0, description="The number of randomly chosen agents whose histories are recorded"
     )
+    rounds: Annotated[int, Field(ge=0, le=MAX_STEPS), _OPTIONAL_INTEGER] = Field(
+        0, description="Play exactly this many steps. With 0, the stop rule ends a run"
+    )
+    token_count: Annotated[int, Field(ge=0, le=MAX_TOKENS), _OPTIONAL_INTEGER] = Field(
+        0, description="The endowment in whole tokens. With 0, gifts are not rounded"
+    )
+    response_noise: Share = Field(
+        0.0, description="Noise on a gift or a reported expectation, which no agent stores"
+    )
 
     @property
     def non_default_values(self) -> dict[str, ParameterValue]:
@@ -225,6 +240,20 @@ class Parameters(BaseModel):
         """The number of agents of each built-in type, before any event."""
         counts = [count_members(getattr(self, name), self.agents) for name in SHARE_PARAMETERS]
         return TypeCounts(self.agents - sum(counts), *counts)
+
+    @property
+    def min_step_count(self) -> int:
+        """The length of a run that stops as early as it can."""
+        return self.rounds or self.transient + self.window
+
+    @property
+    def max_step_count(self) -> int:
+        return self.rounds or self.max_steps
+
+    @property
+    def changes_responses(self) -> bool:
+        """Whether gifts and reported expectations have response noise, or are rounded to tokens."""
+        return bool(self.response_noise or self.token_count)
 
     @property
     def edge_count(self) -> int:
@@ -333,16 +362,19 @@ def _check_shares(parameters: Parameters, context: str = "") -> Iterator[str]:
 
 def _check_run(parameters: Parameters) -> Iterator[str]:
     yield from _check_shares(parameters)
-    if parameters.transient + parameters.window > parameters.max_steps:
+    if parameters.rounds:
+        if names := [n for n in STOP_RULE_PARAMETERS if getattr(parameters, n) != DEFAULTS[n]]:
+            yield (
+                f"rounds is {parameters.rounds}, so the run has no stop rule and cannot use "
+                f"{', '.join(names)}. Remove either rounds or {', '.join(names)}"
+            )
+    elif parameters.min_step_count > parameters.max_steps:
         yield (
             f"max_steps is {parameters.max_steps}, but should be at least transient + window "
             f"({parameters.transient} + {parameters.window})"
         )
-    first_stop, interval = (
-        parameters.transient + parameters.window,
-        parameters.population_update_interval,
-    )
-    if first_stop <= interval < parameters.max_steps and parameters.slope_tolerance:
+    first_stop, interval = parameters.min_step_count, parameters.population_update_interval
+    if first_stop <= interval < parameters.max_step_count and parameters.slope_tolerance:
         yield (
             f"population_update_interval is {interval}, but the stop rule can end a run before its "
             f"first update, at transient + window ({first_stop}). Raise transient to {interval}. "
@@ -365,7 +397,12 @@ def _check_schedule(parameters: Parameters) -> Iterator[str]:
                 f"schedule has an event at step {step} after one at step {previous_step}. List "
                 "the events by increasing step, and merge those at the same step"
             )
-        if step > parameters.transient:
+        if 0 < parameters.rounds <= step:
+            yield (
+                f"schedule has an event at step {step}, but rounds is {parameters.rounds}, so no "
+                f"game follows it. Raise rounds to at least {step + 1}, or move the event"
+            )
+        elif step > parameters.transient and not parameters.rounds:
             yield (
                 f"schedule has an event at step {step}, but transient is {parameters.transient}. "
                 f"Raise transient to at least {step}, or move the event"

@@ -29,7 +29,7 @@ from altruism.parameters import (
     Threads,
 )
 from altruism.simulation.networks import build_edges
-from altruism.store.cells import Partition
+from altruism.store.cells import Cell, Partition
 from altruism.study.cell_builder import CellBuilder, check_unread_inputs
 from altruism.study.datasets import locate_dataset
 from altruism.study.input_files import InputFiles
@@ -42,7 +42,7 @@ lazy from altruism.tables.stored_cells import ScenarioListing, iter_records
 _STATES = ("donations", "aspirations")
 
 
-class _Call(Section):
+class Call(Section):
     """The keyword arguments that are not parameters of the model."""
 
     replicates: Replicates = DEFAULT_REPLICATES
@@ -51,16 +51,20 @@ class _Call(Section):
     threads: Threads | None = None
     datasets: Named[DatasetSettings] = Field(default_factory=dict)
 
+    @property
+    def thread_count(self) -> int:
+        return self.threads or os.process_cpu_count() or 1
 
-def _build_partition(
-    parameters: Mapping[str, object], **arguments: object
-) -> tuple[Partition, _Call]:
+
+def validate_call[C: Call](
+    call_type: type[C], parameters: Mapping[str, object], **arguments: object
+) -> tuple[Cell, C]:
     """Validate a call. A relative path is sought in the working directory."""
     errors = list(check_unread_inputs(parameters, parameters))
     try:
-        call = validate_settings(_Call, arguments)
+        call = validate_settings(call_type, arguments)
     except ConfigError as error:
-        call, errors = _Call(), [*error.problems, *errors]
+        call, errors = call_type(), [*error.problems, *errors]
     search_path = [Path.cwd()]
     datasets = {
         k: locate_dataset(k, settings, search_path) for k, settings in call.datasets.items()
@@ -72,20 +76,27 @@ def _build_partition(
         errors += error.problems
     if errors:
         raise_config_error(errors)
+    return cell, call
+
+
+def _build_partition(
+    parameters: Mapping[str, object], **arguments: object
+) -> tuple[Partition, Call]:
+    cell, call = validate_call(Call, parameters, **arguments)
     return Partition(cell, range(call.replicates)), call
 
 
-def _simulate_row_groups(partition: Partition, call: _Call, **sizes: int) -> Iterator[Records]:
+def _simulate_row_groups(partition: Partition, call: Call, **sizes: int) -> Iterator[Records]:
     """`sizes` are those of the result for one replicate, named as in `LIMITS`."""
     sizes |= {"histories": partition.cell.history_length, "edges": partition.cell.edge_count}
     totals = {name: call.replicates * size for name, size in sizes.items()}
     if errors := list(check_limits("The call", **totals)):
         raise_config_error(errors)
-    return simulate_partitions([partition], call.threads or os.process_cpu_count() or 1)
+    return simulate_partitions([partition], call.thread_count)
 
 
-def _get_node_names(partition: Partition) -> list[str]:
-    edge_list = partition.cell.inputs.edge_list
+def get_node_names(cell: Cell) -> list[str]:
+    edge_list = cell.inputs.edge_list
     return edge_list.node_names if edge_list else []
 
 
@@ -142,7 +153,7 @@ def simulate_agents(
     partition, call = _build_partition(
         parameters, replicates=replicates, seed=seed, threads=threads, datasets=datasets
     )
-    header, node_names = build_header(partition), _get_node_names(partition)
+    header, node_names = build_header(partition), get_node_names(partition.cell)
     row_count = partition.cell.parameters.agents
     row_groups = _simulate_row_groups(partition, call, returned_rows=row_count)
     tables = [agent_rows.build_agent_table(header, records, node_names) for records in row_groups]
@@ -167,7 +178,7 @@ def simulate_histories(
         raise AltruismError(
             "tracked_agent_count is 0, so there is no history. Set it to 1 or more."
         )
-    header, node_names = build_header(partition), _get_node_names(partition)
+    header, node_names = build_header(partition), get_node_names(partition.cell)
     row_groups = _simulate_row_groups(partition, call, returned_rows=row_count)
     tables = [agent_rows.build_history_table(header, records, node_names) for records in row_groups]
     return pd.concat(tables, ignore_index=True)
@@ -188,7 +199,7 @@ def build_graph(
         parameters, replicate=replicate, seed=seed, datasets=datasets
     )
     edges = build_edges(partition.cell.model, call.seed, call.replicate)
-    return agent_rows.build_edge_table(edges, _get_node_names(partition))
+    return agent_rows.build_edge_table(edges, get_node_names(partition.cell))
 
 
 def load(results: str | os.PathLike[str], scenario: str) -> pd.DataFrame:

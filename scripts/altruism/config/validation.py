@@ -169,6 +169,7 @@ LIMITS = frozendict(
     returned_states=(1_000_000_000, "states to hold in memory (replicates × agents)"),
     # A table of agents or of histories takes about 80 bytes a row while it is built.
     returned_rows=(200_000_000, "rows to hold in memory"),
+    session_rows=(100_000_000_000, "rows to simulate (sessions × rounds × agents)"),
     histories=(10_000_000_000, "tracked states (replicates × tracked_agent_count × steps)"),
     edges=(100_000_000_000, "edges in all its graphs (replicates × edges)"),
 )

@@ -58,14 +58,14 @@ def _estimate_update_seconds(model: Model) -> float:
     if not model.rule.population_function:
         return 0
     parameters = model.parameters
-    call_count = (parameters.transient + parameters.window) // parameters.population_update_interval
+    call_count = parameters.min_step_count // parameters.population_update_interval
     rewiring_microseconds = (150 + 0.15 * model.edge_count) * model.can_rewire
     return 1e-6 * call_count * (30 + 0.03 * parameters.agents + rewiring_microseconds)
 
 
 def _estimate_rule_nanoseconds(model: Model) -> float:
     """From the operations of the traced game, which depend on choices and on which values are 0."""
-    if model.rule.is_paper_rule:
+    if model.rule.is_paper_rule and not model.parameters.changes_responses:
         return 1.5
     parameters = model.parameters.apply_events()[-1][1]
     key = (model.rule, *(v if isinstance(v, str) else bool(v) for v in vars(parameters).values()))
@@ -86,6 +86,7 @@ def _estimate_played_share(model: Model) -> float:
     parameters = model.parameters
     can_freeze = model.rule.is_paper_rule and not (
         parameters.noise
+        or parameters.changes_responses
         or parameters.schedule
         or parameters.free_rider_share
         or parameters.egalitarian_share
@@ -96,7 +97,7 @@ def _estimate_played_share(model: Model) -> float:
         return 1
     # As h approaches 1, consensus arises by copying, which takes a multiple of N steps.
     played_steps = 500 + 4 * parameters.agents * parameters.habituation**4
-    return min(played_steps / (parameters.transient + parameters.window), 1)
+    return min(played_steps / parameters.min_step_count, 1)
 
 
 def _estimate_replicate_bytes(model: Model) -> int:

@@ -51,7 +51,7 @@ class JobSize(NamedTuple):
 def _estimate_overrun(partition: Partition) -> float:
     """How many times its minimum length a run can plausibly last."""
     parameters = partition.cell.parameters
-    ratio = parameters.max_steps / (parameters.transient + parameters.window)
+    ratio = parameters.max_step_count / parameters.min_step_count
     return min(ratio, 10) if parameters.slope_tolerance >= 1e-6 else ratio
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from altruism.arrays import Records, concatenate_records
+from altruism.arrays import Array, Records, concatenate_records
 from altruism.execution import cancellation
 from altruism.simulation.replicates import simulate_replicates
 from altruism.store.cells import Partition, split_range
@@ -48,6 +48,12 @@ def simulate_partitions(partitions: Iterable[Partition], threads: int) -> Genera
                 )
                 yield from collect_groups(threads)
         yield from collect_groups(0)
+
+
+def map_tasks[T, R](function: Callable[[T, Array], R], tasks: Iterable[T], threads: int) -> list[R]:
+    """The result of `function(task, cancel_flag)` for each task."""
+    with ThreadPoolExecutor(threads, "simulation") as pool, cancellation.open_cancel_flag() as flag:
+        return list(pool.map(function, tasks, itertools.repeat(np.frombuffer(flag, np.uint8))))
 
 
 def simulate_into_store(

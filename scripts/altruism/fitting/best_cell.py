@@ -8,6 +8,7 @@ import pandas as pd
 from altruism.arrays import Array
 from altruism.fitting.inference import CellReader, Inference
 from altruism.lab.observations import Observations
+from altruism.simulation.responses import round_to_tokens
 from altruism.statistics.intervals import (
     compute_confidence_interval,
     compute_total_variation_interval,
@@ -20,7 +21,7 @@ from altruism.statistics.measures import (
     get_bin_index,
 )
 from altruism.store.cells import Cell, Partition
-from altruism.tables.gifts import TokenCount, compute_response_histograms, round_to_tokens
+from altruism.tables.gifts import TokenCount, compute_response_histograms
 
 Datasets = Mapping[str, Mapping[str, Observations]]  # the treatments of each dataset, by name
 

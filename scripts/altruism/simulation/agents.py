@@ -11,7 +11,7 @@ from altruism.parameters import Parameters
 from altruism.simulation.compiler.program import BlockFunction, RuleProgram
 from altruism.simulation.compiler.verification import apply_function
 from altruism.simulation.kernel.population import AgentFields
-from altruism.simulation.kernel.rng import draw_uniforms
+from altruism.simulation.kernel.rng import draw_values
 from altruism.simulation.model import Model
 from altruism.simulation.networks import Adjacency, list_groups
 from altruism.simulation.seeds import CellSeed, Stream
@@ -50,7 +50,7 @@ def create_agents(
     if model.rule.reads_group and parameters.network == "groups":
         agents["group"] = np.tile(list_groups(parameters).astype(np.float32), (len(replicates), 1))
 
-    uniforms = draw_uniforms(rng_states, 2 * parameters.agents)
+    uniforms = draw_values(rng_states, 2 * parameters.agents, "uniform")
     draws = {name: uniforms[:, index::2] for index, name in enumerate(_KERNEL_DRAWS)}
     if other_draws := {name: value for name, value in start.draws.items() if name not in draws}:
         generators = seed.create_generators(replicates, Stream.INITIAL_DRAWS)

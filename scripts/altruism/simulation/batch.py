@@ -20,6 +20,7 @@ from altruism.simulation.agents import create_agents
 from altruism.simulation.compiler.program import BlockFunction, RuleProgram, build_programs
 from altruism.simulation.compiler.verification import verify_function
 from altruism.simulation.events import apply_event
+from altruism.simulation.kernel.game_log import SUBJECT_FIELD, GameLog
 from altruism.simulation.kernel.games import (
     INVALID_STATE_STATUS,
     GameBuffers,
@@ -54,7 +55,7 @@ class PhasePlan(NamedTuple):
 
 def plan_phases(model: Model) -> list[PhasePlan]:
     phases = model.parameters.apply_events()
-    last_steps = [*(step for step, _ in phases[1:]), model.parameters.max_steps]
+    last_steps = [*(step for step, _ in phases[1:]), model.parameters.max_step_count]
     programs = build_programs(model.rule, model.parameters, model.own_rates)
     return [
         PhasePlan(first_step, last_step, parameters, program)
@@ -65,12 +66,21 @@ def plan_phases(model: Model) -> list[PhasePlan]:
 
 
 class Batch:
-    """Replicates that are held in memory together. Their values do not depend on the batch."""
+    """Replicates that are held in memory together. Their values do not depend on the batch.
+
+    With a `log`, every game is written there, and the trajectory has step 0 alone.
+    """
 
     def __init__(
-        self, model: Model, plans: list[PhasePlan], seed: CellSeed, replicates: range
+        self,
+        model: Model,
+        plans: list[PhasePlan],
+        seed: CellSeed,
+        replicates: range,
+        log: GameLog[Array] | None = None,
     ) -> None:
         self.model, self.plans, self.seed, self.replicates = model, plans, seed, replicates
+        self.log = log
         parameters, count = model.parameters, len(replicates)
         self.graphs = build_graphs(model, seed, replicates) if model.has_network else []
         self.matching = (
@@ -83,16 +93,19 @@ class Batch:
         self.agents = create_agents(model, start, seed, replicates, self.graphs, self.rng_states)
         if parameters.tracked_agent_count:
             self.agents[protocol.TRACKING_FIELD] = self._draw_tracking_numbers()
+        if log:
+            self.agents[SUBJECT_FIELD] = np.tile(np.arange(1.0, parameters.agents + 1), (count, 1))
         self._updater = model.rule.population_function and PopulationUpdater(
             model, replicates, seed.create_generators(replicates, Stream.POPULATION_UPDATE)
         )
-        self.trajectory_steps = np.array(list_trajectory_steps(parameters))
+        self.trajectory_steps = np.array([0] if log else list_trajectory_steps(parameters))
         point_shape = (len(self.trajectory_steps), 3)
         self.results = protocol.Results(
-            steps=np.full(count, parameters.max_steps),
-            played_steps=np.full(count, parameters.max_steps),
-            converged=np.zeros(count, np.uint8),
-            drift=np.zeros(count),
+            steps=np.full(count, parameters.max_step_count),
+            played_steps=np.full(count, parameters.max_step_count),
+            # A run of `rounds` steps has no window, and cannot fail the stop rule.
+            converged=np.full(count, parameters.rounds > 0, np.uint8),
+            drift=np.full(count, np.nan if parameters.rounds else 0.0),
             window_sums=np.zeros((count, 3)),
             trajectory=np.full((count, *point_shape), np.nan, np.float32),
             tracked=np.full((count, parameters.tracked_agent_count, *point_shape), np.nan, "f4"),
@@ -147,8 +160,18 @@ class Batch:
                     kernel = _Kernel(self, plan, cancel_flag)
             last_step = min(step + interval - step % interval, plan.last_step)
             kernel.play_steps(step, last_step)
+            if self.log:
+                self._log_types(self.log.type[:, step:last_step])
             if (step := last_step) == plan.last_step:
                 break
+
+    def _log_types(self, logged_types: Array) -> None:
+        """No game changes a type, so the present types are those of the whole phase."""
+        types = np.zeros_like(self.agents["type"])
+        if self.agents["type"].any():
+            subjects = self.agents[SUBJECT_FIELD].astype(np.intp) - 1
+            np.put_along_axis(types, subjects, self.agents["type"], axis=1)
+        logged_types[:] = types[:, None]
 
 
 class _Kernel:
@@ -174,7 +197,7 @@ class _Kernel:
         )
         phase = protocol.Phase(
             bounds=self._bounds,
-            transient=parameters.transient,
+            transient=parameters.rounds or parameters.transient,
             window=parameters.window,
             slope_tolerance=np.array([parameters.slope_tolerance]),
             freeze_check_interval=protocol.FREEZE_CHECK_INTERVAL,
@@ -187,7 +210,7 @@ class _Kernel:
         )
         # A frozen population skips its random numbers, which a later event or update would need.
         is_final = plan is batch.plans[-1] and not batch.model.rule.population_function
-        can_freeze = plan.program.can_stop_early and is_final
+        can_freeze = plan.program.can_stop_early and is_final and not batch.log
         self._function = bind_compiled(
             partial(_emit_phase, game, layout, can_freeze, matching.create_emitter),
             (game.key, layout, can_freeze, matching.code_key),
@@ -196,6 +219,7 @@ class _Kernel:
             matching.buffers,
             phase,
             batch.results,
+            batch.log or (),
         )
 
     def play_steps(self, first_step: int, last_step: int) -> None:
@@ -227,7 +251,8 @@ def _emit_phase(
     buffers: WellMixedBuffers[Pointer, Value] | NetworkBuffers[Pointer, Value],
     phase: protocol.Phase[Pointer, Value],
     results: protocol.Results[Pointer],
+    log: GameLog[Pointer] | tuple[()],
 ) -> None:
-    games = GameEmitter(game, layout, population, game_buffers)
+    games = GameEmitter(game, layout, population, game_buffers, log or None)
     matching = create_matching_emitter(games, buffers)
     protocol.ProtocolEmitter(games, matching, phase, results, can_freeze).emit_phase()

@@ -7,6 +7,7 @@ from altruism.parameters import Parameters
 from altruism.simulation.rules import Rule, load_rule
 from altruism.simulation.rules.declarations import RATE_FIELDS
 
+MAX_SHORT_RUN_ROUNDS = 1000
 _TRAJECTORY_OFFSETS = sorted({round(10 ** (exponent / 10)) for exponent in range(91)})
 
 
@@ -57,11 +58,13 @@ class Model:
 def list_trajectory_steps(parameters: Parameters) -> list[int]:
     """Ten steps a decade from the start and from each event, and the first and last possible stop.
 
-    The steps of a run with a schedule include all those of the run without it.
+    The steps of a run with a schedule include all those of the run without it. A short run
+    has every step.
     """
-    max_steps, event_steps = parameters.max_steps, [event.step for event in parameters.events]
-    first_stop = parameters.transient + parameters.window
-    steps = {0, *_TRAJECTORY_OFFSETS, first_stop, max_steps, *event_steps}
+    if 0 < parameters.rounds <= MAX_SHORT_RUN_ROUNDS:
+        return list(range(parameters.rounds + 1))
+    max_steps, event_steps = parameters.max_step_count, [event.step for event in parameters.events]
+    steps = {0, *_TRAJECTORY_OFFSETS, parameters.min_step_count, max_steps, *event_steps}
     for start, stop in zip(event_steps, [*event_steps[1:], max_steps], strict=False):
         steps.update(start + offset for offset in _TRAJECTORY_OFFSETS if start + offset < stop)
     return sorted(step for step in steps if step <= max_steps)

@@ -12,6 +12,7 @@ from altruism.parameters import STOP_RULE_PARAMETERS, Parameters
 # Cells that differ only in these parameters share their random numbers, and so form pairs.
 _UNSEEDED_PARAMETERS = (
     *STOP_RULE_PARAMETERS,
+    "rounds",
     "rule_file",
     "schedule",
     "population_update_interval",

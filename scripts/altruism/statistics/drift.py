@@ -41,10 +41,15 @@ def estimate_change(name: str, changes: Array) -> dict[str, float]:
 
 
 def flag_drifting_cells(summary: pd.DataFrame) -> pd.DataFrame:
-    """Add `drifting` to a scenario's summary, with the false discovery rate controlled."""
+    """Add `drifting` to a scenario's summary, with the false discovery rate controlled.
+
+    Only a cell that passed the stop rule is tested. One with `rounds` claims no stationary state.
+    """
     is_candidate = (summary["unconverged"] < summary["replicates"]) & (
         summary["second_half_change"].abs() > NEGLIGIBLE_CHANGE
     )
+    if "rounds" in summary:
+        is_candidate &= summary["rounds"] == 0
     p_values = np.where(is_candidate, summary["second_half_change_p_value"].fillna(1), 1)
     # Importing scipy.stats would slow a small sweep by a quarter. The correction at most multiplies
     # a p-value by their number, so it is skipped if that would change no verdict.

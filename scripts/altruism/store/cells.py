@@ -187,8 +187,7 @@ class Partition(NamedTuple):
     def game_count(self) -> int:
         """The number of games, if every replicate stops at its first window."""
         parameters = self.cell.parameters
-        step_count = parameters.transient + parameters.window
-        return len(self.replicates) * step_count * (parameters.agents // 2)
+        return len(self.replicates) * parameters.min_step_count * (parameters.agents // 2)
 
     @property
     def groups(self) -> list[range]:

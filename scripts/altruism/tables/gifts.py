@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from altruism.arrays import Array, Records
+from altruism.simulation.responses import report_expectations, round_to_tokens
 from altruism.simulation.seeds import CellSeed
 from altruism.statistics.measures import PAPER_BINS, compute_histograms
 from altruism.store.cells import Cell
@@ -16,13 +17,13 @@ lazy from altruism.simulation.networks import build_edges, list_groups
 
 type TokenCount = int | None  # None if amounts are continuous
 
-_GIFT_STREAM = 100  # distinct from each `Stream` of the simulation
+_GIFT_STREAM, _EXPECTATION_STREAM = 100, 101  # distinct from each `Stream` of the simulation
 
 
 def compute_gifts(cell: Cell, records: Records) -> Array:
-    """Each agent's `compute_gift` in her final state, as (replicates, agents)."""
+    """Each agent's gift in her final state, with noise and rounding, as (replicates, agents)."""
     model, donations = cell.model, records["donations"]
-    if model.rule.has_paper_code:
+    if model.rule.has_paper_code and not cell.parameters.changes_responses:
         return donations
     function = build_programs(model.rule, model.parameters, model.own_rates)[-1].gift
     if function.inputs == ("dictator.donation",) and function.results[0].operation == "input":
@@ -78,18 +79,26 @@ def _read_agent_field(cell: Cell, records: Records, field: str) -> Array:
     return np.where(decimals.astype(values.dtype) == values, decimals, values)
 
 
-def round_to_tokens(shares: Array, token_count: TokenCount) -> Array:
-    return np.rint(shares * np.float64(token_count)) / token_count if token_count else shares
+def compute_expectations(cell: Cell, records: Records) -> Array:
+    """The expectation that each agent would report in her final state, as (replicates, agents)."""
+    if not cell.parameters.changes_responses:
+        return records["aspirations"]
+    seed, agent_count = CellSeed(cell.parameters, cell.seed), cell.parameters.agents
+    rngs = seed.create_generators(records["replicate"].tolist(), _EXPECTATION_STREAM)
+    draws = np.array([rng.standard_normal(agent_count) for rng in rngs])
+    amounts, types = (_read_agent_field(cell, records, name) for name in ("aspiration", "type"))
+    report_expectations(cell.model, amounts, types.astype(np.intp), draws)
+    return amounts
 
 
 def compute_response_histograms(
     cell: Cell, records: Records, token_counts: Iterable[TokenCount], variable_count: int = 1
 ) -> Array:
-    """The frequencies of the gifts, and with a second variable those of the aspirations.
+    """The frequencies of the gifts, and with a second variable those of the expectations.
 
     The shape is (token counts, variables, replicates, bins).
     """
-    variables = [compute_gifts(cell, records), records["aspirations"]][:variable_count]
+    variables = [f(cell, records) for f in (compute_gifts, compute_expectations)[:variable_count]]
     return np.array(
         [
             [compute_histograms(round_to_tokens(shares, token_count)) for shares in variables]

@@ -45,6 +45,8 @@ type FloatType = Literal["float32", "float64"]
 STEP_INPUT = "model.step"
 UPDATE_FUNCTIONS = {"recipient": "update_recipient", "dictator": "update_dictator"}  # by role
 MAX_EXTRA_STATE = 1e300
+RESPONSE_DRAW = "response noise"  # No rule can declare a name with a space.
+RESPONSE_DRAWS = {RESPONSE_DRAW: "normal"}
 
 
 class Precision(NamedTuple):
@@ -88,7 +90,7 @@ class BlockFunction:
 
     specialization: Specialization
     stage: Stage
-    outputs: tuple[str, ...]  # The names of `results`. In a game, each has its role as a prefix.
+    outputs: tuple[str, ...]  # The names of `results`. In a game, a state has its role as a prefix.
     results: tuple[Node, ...]
     checks: tuple[Check, ...]
     parameter_numbers: tuple[ParameterNumber, ...]  # as they were in the cell that was traced
@@ -123,7 +125,7 @@ class BlockFunction:
     @property
     def draws(self) -> dict[str, str]:
         """The distribution of each input that is a random draw."""
-        declared = INITIAL_DRAWS | self.specialization.rule.random_draws
+        declared = INITIAL_DRAWS | self.specialization.rule.random_draws | RESPONSE_DRAWS
         distributions = {f"draws.{name}": value for name, value in declared.items()}
         return {name: value for name, value in distributions.items() if name in self.inputs}
 
@@ -232,6 +234,8 @@ def build_programs(
 def _choose_precision(program: RuleProgram) -> Precision:
     specialization = program.specialization
     rule, parameters = specialization.rule, specialization.parameters
+    if parameters.changes_responses:
+        return PYTHON_FLOAT64
     if rule.has_paper_code:
         return PAPER_FLOAT64 if rule.functions["needs_float64"](parameters) else PAPER_FLOAT32
     if not rule.paper_rule or specialization.type_indices[-1] >= len(rule.paper_rule.agent_types):
@@ -345,18 +349,38 @@ class StageTracer:
             partner = self._create_agent(other_role, is_partner=True)
             players[role].attributes.setdefault("partner", partner)
             partner.attributes.setdefault("partner", players[role])
-        gift = players["dictator"].attributes["donation"]
-        if (is_adaptive := self._is_adaptive("dictator")) is not False:
-            result = self._call_entry_point("compute_gift", is_adaptive, players["dictator"])
-            self._check_range("gift", result, 0, 1)
-            gift = self._operations.select_value(is_adaptive, result, gift)
+        gift = self._trace_gift(players["dictator"])
         if self._stage == "gift":
             return {"gift": gift}
-        return {
+        # A session's game returns its gift even without a log, so that both use the same draws.
+        return ({"gift": gift} if self._is_positive("rounds") else {}) | {
             f"{role}.{name}": value
             for role, agent in players.items()
             for name, value in self._trace_update(role, agent, gift).items()
         }
+
+    def _trace_gift(self, dictator: Record) -> object:
+        """`compute_gift` with response noise, or a fixed state's donation, in whole tokens."""
+        gift, apply = dictator.attributes["donation"], self._operations.apply_function
+        noise, token_count = map(self._model.attributes.get, ("response_noise", "token_count"))
+        if (is_adaptive := self._is_adaptive("dictator")) is not False:
+            result = self._call_entry_point("compute_gift", is_adaptive, dictator)
+            self._check_range("gift", result, 0, 1)
+            if self._is_positive("response_noise"):
+                error = apply(operator.mul, noise, self._create_input(f"draws.{RESPONSE_DRAW}"))
+                result = apply(max, apply(min, apply(operator.add, result, error), 1), 0)
+            gift = self._operations.select_value(is_adaptive, result, gift)
+        if self._is_positive("token_count"):
+            # Unlike `round`, this adds no check: the gift is finite.
+            tokens = self._operations.convert_value(apply(operator.mul, gift, token_count))
+            tokens = self._graph.add_node("intrinsic", "float", tokens, argument="roundeven")
+            gift = apply(operator.truediv, tokens, token_count)
+        return gift
+
+    def _is_positive(self, parameter_name: str) -> Condition:
+        """The trace remains valid for any value of the parameter that gives the same answer."""
+        value = self._model.attributes[parameter_name]
+        return self._operations.compare_values(operator.gt, value, 0)
 
     def _trace_update(self, role: str, agent: Record, gift: object) -> dict[str, object]:
         """The new value of each field of a player that a game of this cell can change."""

@@ -15,6 +15,8 @@ from altruism.simulation.compiler.evaluation import create_failure_error, evalua
 from altruism.simulation.compiler.operations import INTEGER_LIMIT_MESSAGE
 from altruism.simulation.compiler.program import (
     PYTHON_FLOAT64,
+    RESPONSE_DRAW,
+    RESPONSE_DRAWS,
     STEP_INPUT,
     UPDATE_FUNCTIONS,
     BlockFunction,
@@ -96,7 +98,7 @@ def draw_inputs(
         return dict(zip(names, np.where(selectors < tie_share, tie_values, values), strict=True))
 
     group_indices = range(3 if function.specialization.parameters.network == "groups" else 1)
-    draws = INITIAL_DRAWS | rule.random_draws
+    draws = INITIAL_DRAWS | rule.random_draws | RESPONSE_DRAWS
     names = [f"{role}.{name}" for role in roles for name in (*CORE_FIELDS, *RATE_FIELDS)]
     return (
         draw_rows([f"{role}.group" for role in roles], group_indices, tie_share=1)
@@ -137,7 +139,7 @@ class RuleInterpreter:
     def run_stage(self, stage: Stage, inputs: Mapping[str, float]) -> dict[str, float] | None:
         """The outputs by name, or None if the rule raises an exception or a result is invalid."""
         vars(self._model)["step"] = int(inputs[STEP_INPUT])
-        draw_names = INITIAL_DRAWS | self._rule.random_draws
+        draw_names = INITIAL_DRAWS | self._rule.random_draws | RESPONSE_DRAWS
         draws = SimpleNamespace({name: inputs[f"draws.{name}"] for name in draw_names})
         try:
             if stage == "start":
@@ -149,7 +151,7 @@ class RuleInterpreter:
             gift = self._compute_gift(players["dictator"], draws)
             if stage == "gift":
                 return {"gift": gift}
-            outputs: dict[str, float] = {}
+            outputs = {"gift": gift} if self._model.rounds else {}
             for role, entry_point in UPDATE_FUNCTIONS.items():
                 state = self._update_agent(entry_point, players[role], gift, draws)
                 outputs |= zip((f"{role}.{name}" for name in self._state_names), state, strict=True)
@@ -173,11 +175,14 @@ class RuleInterpreter:
 
     def _compute_gift(self, dictator: SimpleNamespace, draws: object) -> float:
         gift: float = dictator.donation
-        if not self._rule.agent_types[dictator.type].fixed_state:
+        if is_adaptive := not self._rule.agent_types[dictator.type].fixed_state:
             gift = self._rule.functions["compute_gift"](dictator, draws, self._model)
         if not 0 <= gift <= 1:
             raise ValueError("The gift is outside 0 to 1.")
-        return gift
+        if is_adaptive and (noise := self._model.response_noise):
+            gift = max(min(gift + noise * getattr(draws, RESPONSE_DRAW), 1), 0)
+        token_count = self._model.token_count
+        return round(gift * token_count) / token_count if token_count else gift
 
     def _update_agent(
         self, entry_point: str, agent: SimpleNamespace, gift: float, draws: object

@@ -10,6 +10,7 @@ from altruism.errors import AltruismError
 from altruism.simulation.compiler.codegen import emit_block_function, emit_load_constants
 from altruism.simulation.compiler.evaluation import create_failure_error
 from altruism.simulation.compiler.program import STEP_INPUT, UPDATE_FUNCTIONS, BlockFunction
+from altruism.simulation.kernel.game_log import GameLog, emit_log_games
 from altruism.simulation.kernel.population import (
     Plane,
     Population,
@@ -75,8 +76,10 @@ class GameEmitter:
         layout: RecordLayout,
         population: Population[Pointer, Value],
         buffers: GameBuffers[Pointer, Value],
+        log: GameLog[Pointer] | None,
     ) -> None:
         self.game, self.layout, self.population, self.buffers = game, layout, population, buffers
+        self._log = log
         # For the recipient and for the dictator, the fields that a game can change.
         self.changed_fields = [
             [name for name in layout.fields if f"{role}.{name}" in game.outputs]
@@ -123,6 +126,11 @@ class GameEmitter:
                 for index, name in enumerate((*self.game.inputs, STEP_INPUT)):
                     self.buffers.failure[index] = inputs[name].get_lane(lane).astype(np.float64)
                 emit_return(INVALID_STATE_STATUS)
+        if self._log:
+            recipients, dictators = map(self.layout.emit_decode, players)
+            offset = step * self.population.agent_count
+            round_log = GameLog(*(values.get_row(replicate) + offset for values in self._log))
+            emit_log_games(round_log, dictators, recipients, outputs["gift"])
         return [
             self.layout.emit_update(record, {name: outputs[f"{role}.{name}"] for name in fields})
             for role, record, fields in zip(
@@ -155,7 +163,8 @@ class GameEmitter:
                 inputs = self._decode_players(recipient, dictator)
                 outputs, has_changed = self._emit_rule(inputs, 1)
                 for name, value in outputs.items():
-                    has_changed |= value != inputs[name]
+                    if name != "gift":
+                        has_changed |= value != inputs[name]
                 can_change.value = has_changed.get_lane(0).astype(int)
         return can_change.value == 0
 

@@ -56,15 +56,15 @@ def create_rng_states(seed_words: Array) -> Array:
     return states
 
 
-def draw_uniforms(rng_states: Array, count: int) -> Array:
-    """Advance each row of generators, and return `count` float32 uniforms for each."""
+def draw_values(rng_states: Array, count: int, distribution: str) -> Array:
+    """Advance each row of generators, and return `count` "normal" or "uniform" draws for each."""
 
     def emit_body(states: Pointer, draws: Pointer, row_count: Value, length: Value) -> None:
         for row in emit_range(0, row_count):
-            emit_fill_draws(states.get_row(row), draws.get_row(row), length, "uniform")
+            emit_fill_draws(states.get_row(row), draws.get_row(row), length, distribution)
 
     draws = np.empty((len(rng_states), count + BLOCK_SIZE), np.float32)
-    call_compiled(emit_body, "uniforms", rng_states, draws, len(rng_states), count)
+    call_compiled(emit_body, distribution, rng_states, draws, len(rng_states), count)
     return draws[:, :count]
 
 

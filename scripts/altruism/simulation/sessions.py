@@ -1,0 +1,76 @@
+"""Laboratory sessions: replicates of `rounds` steps, with a log of the games. Not in the paper."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from altruism.arrays import Array
+from altruism.errors import AltruismError
+from altruism.parameters import Parameters
+from altruism.simulation.agents import enforce_types
+from altruism.simulation.batch import Batch, plan_phases
+from altruism.simulation.kernel.game_log import NO_ROLE, GameLog
+from altruism.simulation.kernel.rng import draw_values
+from altruism.simulation.model import Model
+from altruism.simulation.responses import report_expectations
+from altruism.simulation.seeds import CellSeed
+
+_BATCH_SIZE = 2**18  # rows of the log and edges, summed over the sessions of a batch
+_DTYPES = GameLog(partner="i4", role="i1", type="i1", gave="f8", received="f8", expected="f8")
+_WITHOUT_GAME = GameLog(0, NO_ROLE, 0, gave=np.nan, received=np.nan, expected=np.nan)
+
+
+def allocate_log(parameters: Parameters, session_count: int) -> GameLog[Array]:
+    """An uninitialized log."""
+    assert parameters.rounds
+    shape = session_count, parameters.rounds, parameters.agents
+    return GameLog(*(np.empty(shape, dtype) for dtype in _DTYPES))
+
+
+def slice_log(log: GameLog[Array], sessions: slice) -> GameLog[Array]:
+    return GameLog(*(values[sessions] for values in log))
+
+
+def record_sessions(
+    model: Model,
+    seed: CellSeed,
+    sessions: range,
+    start: Mapping[str, Array] = frozendict(),
+    *,
+    out: GameLog[Array] | None = None,
+    cancel_flag: Array | None = None,
+) -> GameLog[Array]:
+    """The games of the replicates `sessions`, which have the same values without a log.
+
+    `start` may give the initial "aspiration" and "donation", each broadcast to (sessions,
+    subjects). Where it is NaN, the rule's own initial value remains. `out` receives the result.
+    """
+    parameters, plans = model.parameters, plan_phases(model)
+    log = out or allocate_log(parameters, len(sessions))
+    shape = len(sessions), parameters.agents
+    start = {name: np.broadcast_to(values, shape) for name, values in start.items()}
+    batch_length = max(1, _BATCH_SIZE // (parameters.rounds * parameters.agents + model.edge_count))
+    for first in range(0, len(sessions), batch_length):
+        rows = slice(first, first + batch_length)
+        batch = Batch(model, plans, seed, sessions[rows], batch_log := slice_log(log, rows))
+        if start:
+            _replace_initial_states(batch, {name: values[rows] for name, values in start.items()})
+        if model.has_network or parameters.agents % 2:
+            for values, default in zip(batch_log, _WITHOUT_GAME, strict=True):
+                values.fill(default)
+        batch.play_phases(np.zeros(1, np.uint8) if cancel_flag is None else cancel_flag)
+        # These draws follow those of the last game, so they change no game.
+        draw_count = batch_log.expected[0].size if parameters.response_noise else 0
+        draws = draw_values(batch.rng_states, draw_count, "normal")
+        expected, types = (a.reshape(len(draws), -1) for a in (batch_log.expected, batch_log.type))
+        report_expectations(model, expected, types, draws)
+    return log
+
+
+def _replace_initial_states(batch: Batch, start: Mapping[str, Array]) -> None:
+    for name, values in start.items():
+        if ((values < 0) | (values > 1)).any():
+            raise AltruismError(f"An initial {name} is outside 0 to 1.")
+        # Adding zero clears the sign of -0.0, where the kernel stores a type.
+        batch.agents[name] = np.where(np.isnan(values), batch.agents[name], values + 0.0)
+    enforce_types(batch.agents, batch.plans[0].program)
