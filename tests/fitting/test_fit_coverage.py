@@ -7,11 +7,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from altruism.api.runs import iter_simulated_cells
 from altruism.config.designs import get_point
 from altruism.fitting.best_cell import estimate_distance
+from altruism.fitting.inference import Inference, read_fitted_treatments
 from altruism.fitting.posterior import summarize_differences, summarize_marginals
 from altruism.statistics.measures import compute_histograms, compute_total_variation
 from altruism.store.cells import Partition
+from altruism.study.definition import read_study
 from support.fit_support import (
     build_fit,
     build_observations,
@@ -20,6 +23,7 @@ from support.fit_support import (
     simulate_partition,
     simulate_population,
 )
+from support.study import ROOT
 
 pytestmark = pytest.mark.verify
 
@@ -145,7 +149,7 @@ def test_expectations():
     assert_nominal_rates(measure_rates([fit], observe_expectations, 3))
 
 
-@pytest.mark.parametrize("sample_size", [30, 1000])
+@pytest.mark.parametrize("sample_size", [30, 100, 1000])
 def test_the_distance_of_a_wrong_model_is_covered(sample_size):
     fit = build_fit(ONE_PARAMETER, 48, step_count=500)
     observe = functools.partial(observe_donations, sample_size=sample_size)
@@ -176,3 +180,14 @@ def test_the_standard_error_of_the_evidence_matches_its_spread_over_seeds():
     results = [run_inference(fit, data).estimates[""].compute_log_evidence() for fit in fits]
     log_evidences, standard_errors = np.array(results).T
     assert_honest_standard_error(log_evidences - log_evidences.mean(), standard_errors)
+
+
+def test_the_fits_to_engel_are_precise_with_fewer_than_5000_cells():
+    """Version 0.2 simulated 5,000 cells for them, and the cells take nearly all of the time."""
+    study = read_study([ROOT / "config.yaml", ROOT / "studies/fit_engel.yaml"], {})
+    inferences = {k: Inference(fit, read_fitted_treatments(fit)) for k, fit in study.fits.items()}
+    for inference in inferences.values():
+        while inference.pending:
+            inference.complete_round(lambda cells: iter_simulated_cells(cells, 2, lambda _: None))
+    assert sum(len(inference.trials) for inference in inferences.values()) < 5000
+    assert inferences["engel"].estimates[""].posterior.effective_size >= 400

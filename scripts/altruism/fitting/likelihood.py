@@ -97,8 +97,10 @@ class HistogramLikelihood:
         replicates = (log_likelihoods + rng.gumbel(size=log_likelihoods.shape)).argmax(axis=1)
         concentrations = concentrations[np.arange(len(replicates)), :, replicates]
         sample_sizes = np.maximum(self._counts.sum(axis=-1).round().astype(int), 1)
-        samples = rng.multinomial(sample_sizes, _normalize(rng.gamma(concentrations)))
-        simulated, observed, expected = map(_normalize, (samples, self._counts, concentrations))
+        samples = rng.multinomial(sample_sizes, _normalize_counts(rng.gamma(concentrations)))
+        simulated, observed, expected = map(
+            _normalize_counts, (samples, self._counts, concentrations)
+        )
         # Half the deviance. The tolerance counts a sample that equals the data as a tie.
         excess = (rel_entr(simulated, expected) - rel_entr(observed, expected)).sum(axis=-1)
         return simulated.reshape(len(simulated), -1), excess @ sample_sizes > -1e-9
@@ -110,7 +112,7 @@ class HistogramLikelihood:
         )
 
 
-def _normalize(counts: Array) -> Array:
+def _normalize_counts(counts: Array) -> Array:
     frequencies: Array = counts / counts.sum(axis=-1, keepdims=True)
     return frequencies
 
@@ -119,7 +121,7 @@ def _restore_histograms(statistics: Array) -> tuple[Array, Array]:
     """The frequencies, (positions, variables, replicates, bins), and the numbers of agents."""
     roots = statistics[..., :-1].reshape(*statistics.shape[:2], -1, PAPER_BINS).swapaxes(1, 2)
     agent_counts = np.exp(statistics[..., -1].mean(axis=1))
-    return _normalize(np.maximum(roots, 1e-9) ** 2), agent_counts[:, None, None, None]
+    return _normalize_counts(np.maximum(roots, 1e-9) ** 2), agent_counts[:, None, None, None]
 
 
 def compute_concentrations(histograms: Array, agent_count: Array | int) -> Array:
