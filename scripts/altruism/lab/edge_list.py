@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from altruism.arrays import Array
 from altruism.config.datasets import EdgeListSettings
 from altruism.errors import AltruismError
 from altruism.lab.columns import find_column, find_header_index
 from altruism.lab.edge_checks import EdgeRows, check_edge_rows, read_ties, simplify_name
-from altruism.lab.labels import MISSING_VALUES, factorize_text
+from altruism.lab.labels import MISSING_VALUES, convert_integers, factorize_text
 from altruism.lab.readers.files import GRAPH_SUFFIXES, read_table
 from altruism.lab.readers.raw_table import Layout, RawTable, Row, reject_rows
 from altruism.lab.selection import remove_missing_codes, select_rows
@@ -177,6 +178,10 @@ def _index_nodes(columns: pd.DataFrame) -> tuple[Array, pd.Series]:
     if columns.dtypes.nunique() > 1:  # Otherwise the integer 1 and the float 1.0 would differ.
         factorized = (factorize_text(column) for _, column in columns.items())
         cells = pd.concat([text.take(codes) for codes, text in factorized], ignore_index=True)
+    if (cells := convert_integers(cells)).dtype == np.int64 and (cells >= 0).all():
+        codes, integers = pd.factorize(cells, sort=True)
+        names = pd.Series(pa.array(integers).cast(pa.large_string()), dtype=str)
+        return codes.astype(np.int32).reshape(columns.shape[::-1]), names
     cell_codes, text = factorize_text(cells)
     text = text.str.strip()
     if not text.str.isascii().all():

@@ -31,6 +31,16 @@ def factorize_text(
     return codes, text
 
 
+def convert_integers(column: pd.Series) -> pd.Series:
+    """Text that holds only plain integers, as numbers, which are much faster to compare."""
+    if column.dtype != "str" or not (column.str.isdecimal() & column.str.isascii()).all():
+        return column
+    lengths = column.str.len()
+    if lengths.max() > 18 or (column.str.startswith("0") & (lengths > 1)).any():
+        return column
+    return column.astype("int64[pyarrow]").astype(np.int64)
+
+
 def normalize_labels(text: pd.Series) -> pd.Series:
     """`normalize_text` of each value, less any period that ends a word."""
     if text.str.isascii().all():

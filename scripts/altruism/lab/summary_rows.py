@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from altruism.arrays import Array
-from altruism.lab.labels import MISSING_VALUES, factorize_text
+from altruism.lab.labels import MISSING_VALUES, convert_integers, factorize_text
 
 # In a column of names, only its meaning sets a label apart. With \s or \S, pandas would use
 # Python's slow regular expressions.
@@ -53,7 +53,7 @@ def _classify_rows(
     is_exceptional = is_apart.copy()  # Set apart in a way that no early row is.
     groupings = [np.zeros_like(blocks), is_selected]
     for _, column in context.items():
-        codes, is_word, is_odd, is_rare = _inspect_labels(column)
+        codes, is_word, is_odd, is_rare = _inspect_labels(convert_integers(column))
         groupings.append(codes)
         has_word, has_odd_label = has_word | is_word, has_odd_label | is_odd
         is_unique_word = is_word & (np.bincount(codes)[codes] == 1)
@@ -62,7 +62,9 @@ def _classify_rows(
         is_different = is_word | is_odd | is_rare
         is_apart |= is_different
         is_exceptional |= is_different & ~is_different[~is_late].any()
-    decimals = np.sum([~np.isclose(amounts.round(k), amounts, 1e-9, 0) for k in range(4)], axis=0)
+    codes, distinct = pd.factorize(amounts)
+    is_rounded = [np.isclose(distinct.round(k), distinct, 1e-9, 0) for k in range(4)]
+    decimals = np.sum(np.logical_not(is_rounded), axis=0)[codes]
     is_large = amounts > 1.5 * np.roll(np.maximum.accumulate(amounts), 1)
     is_precise = decimals > decimals[~is_late].max()
     is_candidate = is_apart | (
@@ -116,7 +118,10 @@ def _inspect_labels(column: pd.Series) -> tuple[Array, Array, Array, Array]:
         is_odd &= ~is_frequent
         is_word = is_word & ~(is_frequent & np.isin(codes, codes[1:][np.diff(codes) == 0]))
     is_unique = np.bincount(codes)[codes] == 1
-    is_rare = is_blank & (is_blank.mean() < 0.5) | is_unique & (is_unique.mean() < 1 / 3)
+    is_unique &= is_unique.mean() < 1 / 3
+    if pd.api.types.is_numeric_dtype(column):  # Such as the sum of the endowments, at the end.
+        is_unique[:-_MAX_FOOTER_ROWS] = False
+    is_rare = is_blank & (is_blank.mean() < 0.5) | is_unique
     return codes, is_word, is_odd, is_rare
 
 
@@ -157,13 +162,15 @@ def find_header_rows(context: pd.DataFrame, filters: pd.DataFrame, has_amount: A
     One such word is enough if the row's values in `filters`, the columns of `where`, are unique.
     """
     rows = np.flatnonzero(~has_amount & np.logical_or.accumulate(has_amount[::-1])[::-1])
-    sample = context[has_amount][:1000]
+    sample = context.iloc[np.flatnonzero(has_amount)[:1000]]
     word_counts, is_header = np.zeros(len(rows), int), np.zeros(len(context), bool)
     for name, column in context.select_dtypes(["object", "str"]).items():
         if sample[name].astype(str).str.fullmatch(r"\W*[0-9][0-9.,]*\W*").mean() > 0.5:
             codes, text = factorize_text(column.iloc[rows])
             is_word = text.str.contains(r"[^\W\d]{2}") & ~text.str.lower().isin(MISSING_VALUES)
             word_counts += is_word.to_numpy(bool)[codes]
-    is_unique = ~filters.duplicated(keep=False).to_numpy()[rows] if filters.size else False
+    is_unique = (
+        ~filters.duplicated(keep=False).to_numpy()[rows] if filters.size and len(rows) else False
+    )
     is_header[rows] = word_counts + is_unique >= 2
     return is_header
