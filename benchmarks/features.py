@@ -26,9 +26,11 @@ _FEATURES: dict[str, dict[str, Any]] = {
     },
     "20 tracked agents": {"tracked_agent_count": 20},
     **{
-        f"`{path.name}`": {"rule_file": path} for path in sorted(PROJECT.glob("studies/rules/*.py"))
+        f"`{path.name}`": {"rule_file": path, "population_update_interval": 100}
+        for path in sorted(PROJECT.glob("studies/rules/*.py"))
     },
 }
+_FEATURES["`partner_choice.py`"]["network"] = "erdos_renyi"
 
 
 def _time_simulate(**arguments: Any) -> float:

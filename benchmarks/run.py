@@ -9,11 +9,13 @@ import default_run
 import features
 import kernel
 import on_slurm
+import population_updates
 import scaling
 from commands import Row
 
 PARTS: dict[str, Callable[[Path], Iterator[Row]]] = {
     "kernel": lambda _: kernel.iter_rows(),
+    "updates": population_updates.iter_rows,
     "default": default_run.iter_rows,
     "simulate": features.iter_simulate_rows,
     "studies": features.iter_study_rows,

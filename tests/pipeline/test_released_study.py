@@ -124,6 +124,7 @@ def test_the_tables_of_version_0_2_are_plotted_before_any_run(released_0_2):
         assert any(axes.has_data() for axes in figure.axes)
 
 
+@pytest.mark.slow
 def test_a_study_of_version_0_2_simulates_only_its_rule_file_and_its_fit(released_0_2):
     study = released_0_2
     expected_tables = {name: study.read_replicates(name) for name in PAPER_RULE_SCENARIOS}

@@ -1,6 +1,8 @@
 """`update_population`: when it is called, what it can change, and what is refused."""
 
+import json
 import textwrap
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,9 +12,10 @@ import altruism
 from altruism.errors import InterruptedRunError
 from altruism.simulation.replicates import simulate_replicates
 from altruism.simulation.rules import load_rule
+from altruism.study.cell_builder import build_partitions
 from support.extension_support import read_config_text, run_scenario
 from support.probes import assert_records_equal, build_model, order_by_node, simulate_records
-from support.study import ROOT
+from support.study import ROOT, replace_text
 
 EXAMPLES = ROOT / "studies/rules"
 LATTICE = {"network": "lattice", "agents": 16}
@@ -407,3 +410,27 @@ def test_in_the_example_of_selection_the_selfish_spread_only_by_revision():
         for rate in (0, 0.3)
     ]
     assert shares[0] == 0.05 and shares[1] > 0.2
+
+
+def test_a_cluster_job_rebuilds_the_cell_from_its_manifest(write_rule, tmp_path):
+    path = write_rule("population.donations *= FACTORS[0]", "FACTORS = np.array([0.5])")
+    config = "scenarios: {own: {rule_file: rule_file.py, population_update_interval: 7}}"
+    partition = read_config_text(tmp_path, config).scenarios["own"].partitions[0]
+    manifest = json.loads(json.dumps([partition.to_json()]))
+    (rebuilt,) = build_partitions(manifest)
+    assert (rebuilt.name, rebuilt.cell.parameters.population_update_interval) == (partition.name, 7)
+    replace_text(Path(path), "[0.5]", "[0.6]")
+    with pytest.raises(altruism.AltruismError, match="was edited after this job was queued"):
+        build_partitions(manifest)
+
+
+@pytest.mark.slow
+def test_a_fit_recovers_a_parameter_that_only_the_function_reads(write_rule):
+    top_level = "import altruism\nclass Parameters(altruism.Parameters):\n    level: float = 0.5"
+    body = "population.aspirations, population.donations = 0, rng.uniform(0, model.level, 50)"
+    model = {"rule_file": write_rule(body, top_level), "population_update_interval": 9}
+    model |= {"agents": 50, "transient": 8, "window": 2, "max_steps": 10, "habituation": 0}
+    table = pd.DataFrame({"gave": np.linspace(0, 0.6, 100)})
+    dataset = {"table": table, "donation": "gave", "endowment": 1}
+    fit = altruism.run_fit(dataset, {"level": [0, 1]}, budget=64, replicates=4, **model)
+    assert fit.posterior.eval("0.5 < low and low < 0.62 and 0.58 < high and high < 0.7").item()
