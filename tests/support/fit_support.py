@@ -13,9 +13,8 @@ from altruism.lab.observations import Observations
 from altruism.simulation.replicates import simulate_replicates
 from altruism.statistics.sample import build_sample
 from altruism.study.cell_builder import CellBuilder
-from altruism.study.datasets import Dataset
 from altruism.study.fits import Fit
-from altruism.study.input_files import InputFiles
+from altruism.study.input_files import Dataset, InputFiles
 
 MODEL = {"agents": 256, "transient": 20, "window": 10, "max_steps": 30, "noise_rule": "additive"}
 

@@ -61,4 +61,6 @@ rule compare_with_dataset:
         store=pipeline.plan.index,
     run:
         with pipeline.run_step(input, log):
-            compare_with_dataset(params.scenario, params.store, get_paths(input), get_paths(output))
+            compare_with_dataset(
+                params.scenario, params.store, get_paths(input), get_paths(output)
+            )

@@ -31,8 +31,7 @@ from altruism.parameters import (
 from altruism.simulation.networks import build_edges
 from altruism.store.cells import Cell, Partition
 from altruism.study.cell_builder import CellBuilder, check_unread_inputs
-from altruism.study.datasets import locate_dataset
-from altruism.study.input_files import InputFiles
+from altruism.study.input_files import InputFiles, locate_dataset
 lazy from altruism.execution.thread_pool import simulate_partitions
 lazy from altruism.store.cell_files import build_header, read_header
 lazy from altruism.store.tables import read_parquet

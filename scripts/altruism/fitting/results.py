@@ -17,7 +17,7 @@ from altruism.fitting.posterior import summarize_differences, summarize_marginal
 from altruism.lab.dataset import read_dataset
 from altruism.store.index import StoreIndex
 from altruism.store.tables import read_csv, write_csv
-from altruism.study.datasets import Dataset
+from altruism.study.input_files import Dataset
 
 _SIGNIFICANCE_LEVEL = 0.05
 _MIN_EFFECTIVE_SAMPLES = 100

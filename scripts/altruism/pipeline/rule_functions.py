@@ -31,9 +31,9 @@ from altruism.pipeline.fit_rounds import FitRounds
 from altruism.pipeline.plan import SimulationPlan
 from altruism.store.cells import Partition
 from altruism.store.files import iter_derived_files, reset_future_dates
-from altruism.study.datasets import Dataset
 from altruism.study.definition import Study
 from altruism.study.fits import Fit
+from altruism.study.input_files import Dataset
 from altruism.study.scenarios import Scenario
 lazy from altruism.report.run_summary import format_run_summary
 

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from altruism.config.datasets import BUILT_IN_DATASETS
 from altruism.config.rule_parameters import ParameterSection, iter_parameter_sections
 from altruism.config.sources import Config
-from altruism.study.datasets import locate_file
+from altruism.study.input_files import locate_file
 
 _TEXT_SUFFIXES = (".csv", ".txt", ".py", ".smk", ".toml", ".yaml")
 # A relative path cannot start with one of these names, which the archive uses itself.

@@ -19,7 +19,7 @@ from altruism.arrays import Array
 from altruism.layout import TEXT_COLUMNS
 
 # In memory, a CSV table goes to an `io.BytesIO`, and a Parquet table to Arrow's own stream.
-Destination = Path | BinaryIO | pa.BufferOutputStream
+type Destination = Path | BinaryIO | pa.BufferOutputStream
 
 _FORMULA_START = r"^(?=[=+\-@\t\r'])"
 _FORMULA_START_EXCEPT_NUMBERS = re.compile(_FORMULA_START + r"(?!-[\d.]+(e[-+]\d+)?$)")

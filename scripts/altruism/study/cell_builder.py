@@ -16,8 +16,7 @@ from altruism.simulation.rules import load_rule
 from altruism.store.cells import Cell, Partition, PartitionRecord
 from altruism.store.inputs import CellInputs, StartDistribution
 from altruism.store.model_version import get_model_version
-from altruism.study.datasets import Dataset
-from altruism.study.input_files import FILE_PARAMETERS, InputFiles
+from altruism.study.input_files import FILE_PARAMETERS, Dataset, InputFiles
 lazy from altruism.lab.dataset import read_donation_distribution
 
 # For each parameter that names an input, the setting under which a cell reads it.

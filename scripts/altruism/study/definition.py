@@ -20,9 +20,8 @@ from altruism.errors import AltruismError
 from altruism.parameters import ParameterValue
 from altruism.store.cells import format_value
 from altruism.study.cell_builder import CellBuilder
-from altruism.study.datasets import Dataset, locate_dataset
 from altruism.study.fits import Fit, build_fit
-from altruism.study.input_files import InputFiles
+from altruism.study.input_files import Dataset, InputFiles, locate_dataset
 from altruism.study.scenarios import Scenario, build_scenario, resolve_parameter_space
 from altruism.study.user_measures import check_measure_names, load_measures
 

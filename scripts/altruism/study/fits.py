@@ -17,7 +17,7 @@ from altruism.simulation.rules import Rule
 from altruism.store.cells import Cell
 from altruism.store.inputs import CellInputs
 from altruism.study.cell_builder import CellBuilder, check_unread_inputs
-from altruism.study.datasets import Dataset
+from altruism.study.input_files import Dataset
 
 # Without a `budget`, the trials for each unfinished treatment in each posterior round.
 _DEFAULT_ROUND_SIZES = (64, 64, 128, 256, 512, 1024, 2048, MAX_DEFAULT_TRIALS)

@@ -1,15 +1,15 @@
-"""The rule files and edge lists that a study's parameters name, each read once."""
+"""The files that a study names: where its datasets are, and its rule files and edge lists."""
 
 import functools
 import json
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from altruism.config.columns import check_rule_columns
-from altruism.config.datasets import EdgeListSettings
+from altruism.config.datasets import DatasetSettings, EdgeListSettings
 from altruism.config.rule_parameters import get_own_fields, iter_parameter_sections
 from altruism.config.sources import Config
 from altruism.config.validation import ConfigError, validate_settings
@@ -18,8 +18,8 @@ from altruism.parameters import MAX_AGENTS, MAX_EDGES
 from altruism.simulation.compiler.program import check_entry_points
 from altruism.simulation.rules import Rule, load_rule
 from altruism.store.cells import list_count_columns
+from altruism.store.files import compute_checksum
 from altruism.store.inputs import EdgeList
-from altruism.study.datasets import compute_input_checksum, locate_file
 lazy from altruism.lab.edge_list import read_edge_list
 
 FILE_PARAMETERS = ("rule_file", "edge_list_path")
@@ -136,3 +136,42 @@ def _load_edge_list(path: Path, settings: str, checksum: str) -> EdgeList:
         )
     edge_list = EdgeList.from_content(path, node_names, edges)
     return replace(edge_list, settings=settings, left_out=left_out)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    settings: DatasetSettings | None = None  # None for a built-in dataset; the path is absolute
+    checksum: str = ""  # the SHA-256 of the file
+
+
+def locate_file(key: str, path: str, directories: Iterable[Path]) -> Path:
+    """Resolve the value `path` of the config's `key` against the one directory that has it."""
+    try:
+        expanded = Path(path).expanduser()
+        candidates = dict.fromkeys((directory / expanded).resolve() for directory in directories)
+    except RuntimeError, ValueError:  # An unknown `~user`, or a null character.
+        raise AltruismError(f"{key}: {path!r} is not a valid path.") from None
+    matches = [candidate for candidate in candidates if candidate.is_file()]
+    if not matches:
+        raise AltruismError(f"{key}: no file at {' or '.join(map(str, candidates))}.")
+    if len(matches) > 1:
+        raise AltruismError(
+            f"{key}: could be {' or '.join(map(str, matches))}. Give the full path."
+        )
+    return matches[0]
+
+
+def compute_input_checksum(key: str, path: Path) -> str:
+    """The SHA-256 of the file that the config's `key` names."""
+    try:
+        return compute_checksum(path)
+    except OSError as error:
+        raise AltruismError(f"{key}: cannot read {path}: {error.strerror}.") from None
+
+
+def locate_dataset(name: str, settings: DatasetSettings, directories: Iterable[Path]) -> Dataset:
+    key = f"datasets.{name}.path"
+    path = locate_file(key, settings.path, directories)
+    checksum = compute_input_checksum(key, path)
+    return Dataset(name, settings.model_copy(update={"path": str(path)}), checksum)

@@ -16,7 +16,7 @@ from altruism.digests import compute_code_digest, compute_digest
 from altruism.errors import AltruismError
 from altruism.simulation.rules.importing import RuleImporter, SourceFile
 from altruism.store.cells import Cell
-from altruism.study.datasets import locate_file
+from altruism.study.input_files import locate_file
 
 MAX_MEASURES = 50
 
