@@ -389,7 +389,7 @@ def test_the_example_of_partner_choice_equals_a_loop_over_the_edges():
     values = {"network": "erdos_renyi", "agents": 30, "noise": 0.1, "free_rider_share": 0.1}
     actual, expected = (
         simulate_records(3, rule_file=str(path), steps=20, **values)
-        for path in (EXAMPLES / "partner_choice.py", ROOT / "tests/data/partner_choice_loop.py")
+        for path in (EXAMPLES / "partner_choice.py", ROOT / "tests/data/rules/partner_choice.py")
     )
     assert np.array_equal(*(np.stack(records.pop("final_edges")) for records in (actual, expected)))
     assert_records_equal(actual, expected)
