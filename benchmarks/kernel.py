@@ -139,8 +139,9 @@ def iter_rows() -> Iterator[Row]:
     model = build_model({})
     for library, (script, sizes) in PYTHON_CASES.items():
         if python := rivals.find_interpreter(library.lower()):
-            arguments = (python, script, model.parameters, *sizes)
-            baseline = partial(rivals.measure_python_script, *arguments)
+            baseline = partial(
+                rivals.measure_python_script, python, script, model.parameters, *sizes
+            )
             yield f"N = 1,000, against {library}", format_comparison(model, library, baseline, 3)
         else:
             yield f"N = 1,000, against {library}", "Not run: `make benchmark` installs the library"

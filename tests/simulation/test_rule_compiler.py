@@ -210,7 +210,7 @@ def test_verification_covers_a_later_cell_that_shares_the_code(load_body, monkey
     first, second = (specialize_game(rule, weight=weight) for weight in (0.1, 0.2))
     assert first.key == second.key
     verify_function(first)
-    monkeypatch.setattr(type(first), "constants", first.constants)
+    monkeypatch.setattr(type(first), "constants", tuple(x + 1e-9 for x in second.constants))
     with pytest.raises(AltruismError, match=r"(?s)differs from the interpreted.*weight=0\.2"):
         verify_function(second)
 

@@ -133,10 +133,11 @@ class BlockFunction:
     def constants(self) -> tuple[float, ...]:
         """The numbers that the compiled function takes at run time."""
         values = vars(self.specialization.parameters)
-        numbers = (node.argument for node in self.nodes)
-        return tuple(
-            float(values.get(n.name, n.value)) for n in numbers if isinstance(n, ParameterNumber)
-        )
+        return tuple(float(values.get(n.name, n.value)) for n in self._constant_numbers)
+
+    @functools.cached_property
+    def _constant_numbers(self) -> list[ParameterNumber]:
+        return [node.argument for node in self.nodes if isinstance(node.argument, ParameterNumber)]
 
     @functools.cached_property
     def key(self) -> str:
@@ -265,7 +266,7 @@ def trace_function(specialization: Specialization, stage: Stage) -> BlockFunctio
             vars(reused)["specialization"] = specialization
             return reused
     function = StageTracer(specialization, stage).trace_stage()
-    _ = function.key, function.inputs
+    _ = function.key, function.inputs, function.constants
     recent_traces.appendleft(function)
     return function
 
@@ -512,7 +513,9 @@ class StageTracer:
 
     def _create_draws(self) -> Record:
         names = [*(INITIAL_DRAWS if self._stage == "start" else ()), *self._rule.random_draws]
-        attributes = {name: self._create_input(f"draws.{name}") for name in names}
+        attributes: dict[str, object] = {
+            name: self._create_input(f"draws.{name}") for name in names
+        }
         remedy = 'Declare it at the top level, as in RANDOM_DRAWS = {"shock": "normal"}.'
         return Record("draws", attributes, lambda name: remedy)
 

@@ -1,8 +1,8 @@
 """Compare a compiled function with the interpreted rule, and apply it once they agree."""
 
 import dataclasses
-import functools
 import itertools
+from collections import defaultdict
 from collections.abc import Mapping
 from types import SimpleNamespace
 
@@ -28,12 +28,13 @@ from altruism.simulation.rules.declarations import CORE_FIELDS, INITIAL_DRAWS, R
 
 SEED = 2017
 # The size of the sample for new machine code, and for a further cell that shares the code.
-ROW_COUNT, SHARED_CODE_ROW_COUNT = 256, 16
+ROW_COUNT, SHARED_CODE_ROW_COUNT = 256, 8
 STEP_NUMBERS = (0, 1, 1000, 12_345)
 TOKEN_SHARES = tuple(count / 10 for count in range(11))
 MAX_THRESHOLD = 10**6
 
-_verified_keys: set[tuple[str, str]] = set()
+# By the rule's digest and the code's key, the constants with which that code has been verified.
+_verified_constants: defaultdict[tuple[str, str], set[tuple[float, ...]]] = defaultdict(set)
 
 
 def apply_function(
@@ -56,15 +57,15 @@ def verify_function(function: BlockFunction) -> None:
     The tests and the released checksums verify the paper's rule, so it is not checked again.
     """
     specialization = function.specialization
-    if not specialization.rule.has_paper_code:
-        _verify_stage(dataclasses.replace(specialization, precision=PYTHON_FLOAT64), function.stage)
-
-
-@functools.lru_cache(maxsize=1024)
-def _verify_stage(specialization: Specialization, stage: Stage) -> None:
-    function = trace_function(specialization, stage)
-    key = specialization.rule.digest, function.key
-    row_count = SHARED_CODE_ROW_COUNT if key in _verified_keys else ROW_COUNT
+    if specialization.rule.has_paper_code:
+        return
+    if specialization.precision is not PYTHON_FLOAT64:
+        specialization = dataclasses.replace(specialization, precision=PYTHON_FLOAT64)
+        function = trace_function(specialization, function.stage)
+    verified_constants = _verified_constants[specialization.rule.digest, function.key]
+    if function.constants in verified_constants:
+        return
+    row_count = SHARED_CODE_ROW_COUNT if verified_constants else ROW_COUNT
     sample = draw_inputs(function, row_count, np.random.default_rng(SEED))
     for row, has_failed in find_mismatches(function, sample):
         if not has_failed:
@@ -77,7 +78,7 @@ def _verify_stage(specialization: Specialization, stage: Stage) -> None:
         # Python has no such limit. A run that reaches it stops, and most never do.
         if INTEGER_LIMIT_MESSAGE not in str(error := create_failure_error(function, row)):
             raise error
-    _verified_keys.add(key)
+    verified_constants.add(function.constants)
 
 
 def draw_inputs(

@@ -124,7 +124,7 @@ class NetworkEmitter:
                 for lane in range(lane_count):
                     slot = role_slots[lane].astype(np.int64)
                     for k in changed_planes:
-                        planes[k].store(slot, record[2 * k : 2 * k + 2], [lane])
+                        planes[k].store_slots(slot, record[2 * k : 2 * k + 2], [lane])
 
 
 def _emit_active_mask(remaining_count: Value) -> Value:
@@ -136,7 +136,7 @@ def _emit_gather(planes: Sequence[Plane], slots: Pointer) -> Record:
     lane_count, record = get_lane_count(), []
     indices = [slots[lane].astype(np.int64) for lane in range(lane_count)]
     for plane in planes:
-        values, width = concatenate([plane.load(index, 1) for index in indices]), plane.width
+        values, width = concatenate([plane.load_slots(index, 1) for index in indices]), plane.width
         record += [
             shuffle(values, values, range(field, width * lane_count, width))
             for field in range(width)

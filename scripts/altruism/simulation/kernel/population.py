@@ -57,11 +57,11 @@ class Plane(NamedTuple):
     values: Pointer
     width: int  # the number of fields
 
-    def load(self, slot: Value, slot_count: int) -> Value:
+    def load_slots(self, slot: Value, slot_count: int) -> Value:
         """A vector of the fields of consecutive slots."""
         return self.values.load(self.width * slot, self.width * slot_count)
 
-    def store(self, slot: Value, fields: Sequence[Value], lanes: Sequence[int]) -> None:
+    def store_slots(self, slot: Value, fields: Sequence[Value], lanes: Sequence[int]) -> None:
         """Store the given lanes of this plane's `fields` in consecutive slots."""
         lane_count = fields[0].lane_count or 1
         order = [lane + field * lane_count for lane in lanes for field in range(self.width)]
@@ -202,7 +202,7 @@ def emit_moments(
         start, stop = bounds[index], bounds[index + 1]
         remaining = Variable((stop - start).astype(np.int32) - to_value(slots, np.int32))
         for slot in emit_range(start, stop, lane_count):
-            pairs = plane.load(slot, lane_count)
+            pairs = plane.load_slots(slot, lane_count)
             record = [shuffle(pairs, pairs, [2 * k + field for k in slots]) for field in range(2)]
             agent = layout.emit_decode([select(remaining.value > 0, field, 0) for field in record])
             donation = agent["donation"].astype(np.float64)

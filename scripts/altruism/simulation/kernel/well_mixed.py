@@ -287,7 +287,9 @@ def _emit_load_rows(planes: Sequence[Plane], first_slot: Value, rows: Sequence[i
     """The records in `rows` after `first_slot`, which form two runs of consecutive rows."""
     ordered, run_length, record = sorted(rows), len(rows) // 2, []
     for plane in planes:
-        first, second = (plane.load(first_slot + row, run_length) for row in ordered[::run_length])
+        first, second = (
+            plane.load_slots(first_slot + row, run_length) for row in ordered[::run_length]
+        )
         for field in range(plane.width):
             lanes = [plane.width * ordered.index(row) + field for row in rows]
             record.append(shuffle(first, second, lanes))
@@ -301,4 +303,4 @@ def _emit_store_rows(
     for index, plane in enumerate(planes):
         for run in itertools.batched(sorted(rows), len(rows) // 2, strict=True):
             fields = record[2 * index : 2 * index + 2]
-            plane.store(first_slot + run[0], fields, [rows.index(row) for row in run])
+            plane.store_slots(first_slot + run[0], fields, [rows.index(row) for row in run])

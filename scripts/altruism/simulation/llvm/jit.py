@@ -104,7 +104,9 @@ def compile_module(module: ir.Module, function_name: str) -> int:
         )
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
-    machine = create_target_machine(binding.Target.from_default_triple(), *get_target())
+    # The default model for a JIT loads each constant through a 64-bit address, which is slower.
+    target = binding.Target.from_default_triple()
+    machine = target.create_target_machine(*get_target(), reloc="pic", codemodel="small")
     # The small code model needs code and constants side by side, which only JITLink guarantees.
     # MCJIT's memory manager that reserves them together aborts at a call of the C library.
     compiler = binding.create_lljit_compiler(use_jit_link=True)
@@ -112,13 +114,6 @@ def compile_module(module: ir.Module, function_name: str) -> int:
     library = builder.add_current_process().export_symbol(function_name).link(compiler, "kernel")
     _libraries.append((library, compiler))
     return int(library[function_name])
-
-
-def create_target_machine(
-    target: binding.Target, processor: str, features: str = ""
-) -> binding.TargetMachine:
-    # The default model for a JIT loads each constant through a 64-bit address, which is slower.
-    return target.create_target_machine(processor, features, reloc="pic", codemodel="small")
 
 
 def generate_object_code(module: ir.Module, machine: binding.TargetMachine) -> bytes:
