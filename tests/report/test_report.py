@@ -535,7 +535,9 @@ def test_claims_have_both_values_and_a_reason(grid_study, open_report, tmp_path)
     captions = page.evaluate(".scenario figcaption", "element.textContent")
     assert sum("Figure 2" in caption for caption in captions) == 2
     assert "Histograms of all 121 cells" in page.read_texts("summary")
-    assert page.count(".map td") == page.count(".scenario tbody tr") == 121
+    assert page.count(".map td") == 121
+    # The measures are split between several tables, each with every cell.
+    assert set(page.evaluate(".scenario tbody", "element.rows.length")) == {121}
 
 
 def test_an_edited_model_is_not_called_the_papers(grid_study, open_report, tmp_path):
