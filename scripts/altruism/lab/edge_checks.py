@@ -12,7 +12,7 @@ from altruism.config.datasets import EdgeListSettings
 from altruism.errors import AltruismError
 from altruism.lab.labels import MISSING_VALUES, factorize_text, normalize_labels
 from altruism.lab.readers.raw_table import Row, normalize_text, reject_rows
-from altruism.lab.summary_rows import TOTAL_PATTERN, follows_blank_row
+from altruism.lab.summary_rows import TOTAL_PATTERN, is_below_blank_row
 
 _NO_TIE = r"[+-]?0+(?:[.,]0*)?(?:e[+-]?[0-9]+)?|false|no"
 _POSITIVE_NUMBER = r"\+?[0-9.,]*[0-9]\.?(?:e[+-]?[0-9]+)?"
@@ -238,7 +238,7 @@ def _check_words(rows: EdgeRows, words: pd.Series) -> None:
     is_note = np.isin(rows.nodes, [*single_words.index, -1]).all(axis=0) & (rows.nodes[0] >= 0)
     if 2 * len(words) > len(rows.names):
         is_sentence = np.isin(rows.nodes[0], words.index[words.str.contains(": |(?: .*){4}")])
-        is_note &= is_sentence | follows_blank_row(rows.columns.index)
+        is_note &= is_sentence | is_below_blank_row(rows.columns.index)
         is_note &= (rows.nodes[1:] < 0).all(axis=0)
     last_words = single_words[single_words.index.isin(rows.nodes[:, -1])]
     is_note[-1] |= (last_words.str.fullmatch(TOTAL_PATTERN) & (last_words.str.len() > 1)).any()

@@ -21,9 +21,10 @@ _MIN_SUBGROUP_COUNT = 5
 _MIN_TYPICAL_COUNT = 5  # Fewer decisions do not show which amounts are typical.
 
 
-def follows_blank_row(index: pd.Index) -> Array:
+def is_below_blank_row(index: pd.Index) -> Array:
     row_numbers = index.get_level_values(1).to_numpy()
-    return np.greater(np.diff(row_numbers, prepend=row_numbers[0]), 1)
+    is_below: Array = np.diff(row_numbers, prepend=row_numbers[0]) > 1
+    return is_below
 
 
 def find_summary_rows(
@@ -35,7 +36,7 @@ def find_summary_rows(
     """
     masks, has_amount = np.zeros((2, len(amounts)), bool), ~np.isnan(amounts)
     if has_amount.sum() > 2:
-        blocks = np.cumsum(follows_blank_row(context.index))
+        blocks = np.cumsum(is_below_blank_row(context.index))
         masks[:, has_amount] = _classify_rows(
             context[has_amount], amounts[has_amount], blocks[has_amount], is_selected[has_amount]
         )
