@@ -47,6 +47,6 @@ def iter_rows(directory: Path) -> Iterator[Row]:
         yield f"{label}, every 100 steps", f"{ratio:.2f} of the time {baseline_name}"
 
     model, (script, sizes) = _build_model(_MESSAGE_RULE), PYTHON_CASES["NumPy"]
-    arguments = (Path(sys.executable), script, model.parameters, *sizes)
-    numpy_loop = partial(rivals.measure_python_script, *arguments)
+    python = Path(sys.executable)
+    numpy_loop = partial(rivals.measure_python_script, python, script, model.parameters, *sizes)
     yield "`peer_message.py`, in every step", format_comparison(model, "NumPy", numpy_loop, 3)

@@ -47,12 +47,12 @@ def apply_event(
     # `update_population` may have changed the number of members, so they are counted.
     count_changes = np.zeros((len(types), len(counts)), int)
     for type_index, agent_type in enumerate(model.rule.agent_types.values()):
-        name = agent_type.share_parameter
-        if name and getattr(current, name) != getattr(previous, name):
+        share = agent_type.share_parameter
+        if share and getattr(current, share) != getattr(previous, share):
             count_changes[:, type_index] = counts[type_index] - (types == type_index).sum(axis=1)
 
     learners = list_members(types, LEARNER_TYPE_INDEX)
-    for type_index in np.flatnonzero((count_changes < 0).any(axis=0)):
+    for type_index in np.flatnonzero((count_changes < 0).any(axis=0)).tolist():
         leaver_counts = np.maximum(-count_changes[:, type_index], 0).tolist()
         rows = zip(list_members(types, type_index), leaver_counts, generators, strict=True)
         leavers = [members[g.choice(len(members), k, replace=False)] for members, k, g in rows]

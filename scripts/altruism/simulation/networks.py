@@ -82,19 +82,19 @@ def build_checked_adjacency(pairs: object, node_count: int) -> Adjacency:
     if len(edges) > MAX_EDGES:
         raise ValueError(f"population.edges has {len(edges):,} rows. The limit is {MAX_EDGES:,}.")
 
-    def refuse_edges(is_invalid: Array, problem: str) -> None:
+    def check_edges(is_invalid: Array, problem: str) -> None:
         if is_invalid.any():
             row = np.argwhere(is_invalid)[0, 0]
             raise ValueError(f"population.edges[{row}] is {edges[row].tolist()}, {problem}.")
 
     is_node = (edges >= 0) & (edges < node_count) & (edges == np.trunc(edges))
-    refuse_edges(~is_node, f"which has an unknown node. The agents are 0 to {node_count - 1}")
-    refuse_edges(edges[:, 0] == edges[:, 1], "which is a self-loop")
+    check_edges(~is_node, f"which has an unknown node. The agents are 0 to {node_count - 1}")
+    check_edges(edges[:, 0] == edges[:, 1], "which is a self-loop")
     graph = _build_adjacency(edges, node_count)
     if len(graph.neighbors) < 2 * len(edges):
         first_rows = np.unique(np.sort(edges), axis=0, return_index=True)[1]
         is_repeated = ~np.isin(np.arange(len(edges)), first_rows)
-        refuse_edges(is_repeated, "which repeats an earlier edge, in one direction or the other")
+        check_edges(is_repeated, "which repeats an earlier edge, in one direction or the other")
     return graph
 
 

@@ -200,7 +200,7 @@ class PopulationUpdater:
 
     def _check_range(self, name: str, values: Array, minimum: float, maximum: float) -> None:
         if not minimum <= values.min() <= values.max() <= maximum:
-            self._row, agent = np.argwhere(~((values >= minimum) & (values <= maximum)))[0]
+            self._row, agent = np.argwhere(~((values >= minimum) & (values <= maximum)))[0].tolist()
             raise ValueError(
                 f"{self._format_attribute(name)}[{agent}] is {values[self._row, agent]}, which is "
                 f"outside {minimum:g} to {maximum:g}."
@@ -217,7 +217,7 @@ def _install_file_guard() -> None:
     """Make it an error to read a data file during a call, since its content is in no cell key."""
     libraries = (sys.prefix, sys.base_prefix, site.getusersitepackages(), "/proc/", "/sys/")
 
-    def refuse_data_file(event: str, arguments: tuple[Any, ...]) -> None:
+    def check_opened_file(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" and getattr(_thread_state, "is_updating", False):
             path, _, flags = arguments
             name = str(path)
@@ -228,4 +228,4 @@ def _install_file_guard() -> None:
                     "that a change of its content gives new cells."
                 )
 
-    sys.addaudithook(refuse_data_file)
+    sys.addaudithook(check_opened_file)
