@@ -60,6 +60,8 @@ VARIANT_CASES: dict[str, Values] = {
     "Decay to zero, by h = 0": {"habituation": 0, "noise": 0.3},
     "l = 0.001, which takes float64": {"learning_rate": 0.001},
     "Ten tracked agents": {"tracked_agent_count": 10},
+    "`loss_aversion.py`, in float64": C_CASES["`loss_aversion.py`"],
+    "A power of the stimulus": {"rule_file": str(PROJECT / "benchmarks/rules/stimulus_power.py")},
 }
 # For each library: its script, and the script's step count and replicate count.
 PYTHON_CASES = {
