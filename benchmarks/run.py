@@ -11,6 +11,7 @@ import kernel
 import on_slurm
 import population_updates
 import scaling
+import sessions
 from commands import Row
 
 PARTS: dict[str, Callable[[Path], Iterator[Row]]] = {
@@ -18,6 +19,7 @@ PARTS: dict[str, Callable[[Path], Iterator[Row]]] = {
     "updates": population_updates.iter_rows,
     "default": default_run.iter_rows,
     "simulate": features.iter_simulate_rows,
+    "sessions": sessions.iter_rows,
     "studies": features.iter_study_rows,
     "files": features.iter_file_rows,
     "scaling": scaling.iter_rows,

@@ -27,6 +27,7 @@ lazy from altruism.figures.plots import (
     plot_heatmap,
     plot_histograms,
     plot_posterior,
+    plot_power,
     plot_trajectories,
 )
 lazy from altruism.fitting.posterior import FitResult
@@ -51,6 +52,7 @@ __all__ = [
     "plot_heatmap",
     "plot_histograms",
     "plot_posterior",
+    "plot_power",
     "plot_trajectories",
     "run_fit",
     "run_sweep",

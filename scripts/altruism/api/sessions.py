@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field
 
 from altruism.api.replicates import Call, get_node_names, validate_call
 from altruism.arrays import Array
-from altruism.config.validation import check_limits, raise_config_error
+from altruism.config.validation import ConfigError, check_limits, raise_config_error
 from altruism.errors import AltruismError
 from altruism.execution.thread_pool import map_tasks
 from altruism.parameters import DEFAULT_SEED, INTEGER, MAX_STEPS
@@ -131,7 +131,10 @@ def estimate_power(
     shared = {"seed": seed, "threads": threads, "datasets": datasets}
     design = {"sessions": sessions, "from_round": from_round, "experiments": experiments}
     control, call = validate_call(_PowerCall, parameters, treatment=treatment, **design, **shared)
-    treated, _ = validate_call(Call, parameters | call.treatment, **shared)
+    try:
+        treated, _ = validate_call(Call, parameters | call.treatment, **shared)
+    except ConfigError as error:
+        raise_config_error(f"treatment: {problem}" for problem in error.problems)
     count = call.experiments * max(call.sessions)
     for cell in (control, treated):
         _check_cell(cell, count, held_session_count=1)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 
 import matplotlib
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import QuadMesh
 from matplotlib.figure import Figure
@@ -19,6 +20,7 @@ from altruism.figures.facets import (
 from altruism.figures.histograms import build_histogram_chart
 from altruism.figures.labels import list_settings
 from altruism.figures.measure_charts import build_measure_chart, list_measure_panels
+from altruism.figures.power_chart import POWER_COLUMNS, build_power_chart
 from altruism.figures.style import add_symbol_font, use_plain_text
 from altruism.figures.sweep_charts import TableSource
 from altruism.figures.trajectory_charts import build_trajectory_chart
@@ -103,6 +105,24 @@ def plot_posterior(fit: FitResult, *, title: bool = True) -> Figure:
     if not isinstance(fit, FitResult):
         raise AltruismError(f"fit is a {type(fit).__name__}. Pass the result of run_fit.")
     return _plot_chart(lambda: build_posterior_chart(fit), None, title)
+
+
+def plot_power(
+    power: pd.DataFrame, *, ax: Axes | None = None, label: str | None = None, title: bool = True
+) -> Figure:
+    """Plot the power of an experiment against its sessions, with a dotted line at 0.8.
+
+    Args:
+        power: From `estimate_power`.
+        ax: The axes to draw on, beside any earlier line.
+        label: The name of this line in a legend.
+        title: Whether a new figure gets a title.
+    """
+    if not isinstance(power, pd.DataFrame) or not {*power} >= {*POWER_COLUMNS}:
+        raise AltruismError(
+            f"power lacks one of {', '.join(POWER_COLUMNS)}. Pass the result of estimate_power."
+        )
+    return _plot_chart(lambda: build_power_chart(power, ax, label), ax, title)
 
 
 def _check_sweep(sweep: object) -> None:

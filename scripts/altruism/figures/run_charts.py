@@ -16,7 +16,6 @@ from altruism.figures.sweep_charts import TableSource, create_sweep_chart
 from altruism.figures.trajectory_charts import (
     Series,
     draw_series,
-    set_linear_step_scale,
     set_step_scale,
 )
 from altruism.tables.sweep import Sweep
@@ -85,7 +84,7 @@ def build_event_chart(sweep: Sweep, source: TableSource) -> Chart:
         handles = [
             draw_series(ax, rows[rows["series"] == series.label], series) for series in files
         ]
-        set_linear_step_scale(ax, rows["step"].max())
+        set_step_scale(ax, rows["step"], is_linear=True)
         ax.set(title=panel_title, ylabel="Mean donation", ylim=(0, upper_limit))
     handles += _mark_events(axes, list(titles), described)
     add_panel_letters(axes)
@@ -136,7 +135,7 @@ def build_history_chart(sweep: Sweep, source: TableSource) -> Chart:
                 alpha=0.6 if agent_type == LEARNER_TYPE else 1,
                 label=format_agent_type(agent_type),
             )
-        (set_linear_step_scale if has_schedule else set_step_scale)(ax, rows["step"].max())
+        set_step_scale(ax, rows["step"], is_linear=has_schedule)
         ax.set(title=titles[cell], ylabel=format_name(column), ylim=(-0.02, 1.02))
     add_panel_letters(axes)
     add_legend(figure, [handles[name] for name in styles if name in handles])

@@ -10,7 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 
+from altruism.arrays import Array
 from altruism.figures.chart import (
     Chart,
     add_legend,
@@ -70,19 +72,38 @@ def _list_step_ticks(last_step: int, max_count: int) -> dict[int, str]:
     return {0: "0"} | (powers or {last_step: str(last_step)})
 
 
-def set_step_scale(ax: Axes, last_step: int, max_tick_count: int = 9) -> None:
-    """Make the x axis logarithmic in step + 1, so that it includes step 0."""
+def _is_short_run(steps: pd.Series) -> bool:
+    """Whether every step was recorded, which calls for a linear axis."""
+    return bool(steps.nunique() > steps.max())
+
+
+def set_step_scale(ax: Axes, steps: pd.Series, *, is_linear: bool = False) -> None:
+    """Make the x axis linear, or logarithmic in step + 1 so that it includes step 0."""
+    last_step = steps.max()
+    if is_linear or _is_short_run(steps):
+        ax.set(xlim=(0, last_step), xlabel="Step")
+        ax.xaxis.set_major_formatter("{x:,.0f}")
+        ax.locator_params(axis="x", integer=True)
+        limit_tick_count(ax, f"{last_step:,}")
+        return
     ax.set_xscale("function", functions=(np.log1p, np.expm1))
-    ticks = _list_step_ticks(last_step, max_tick_count)
+    ticks = _list_step_ticks(last_step, max_count=9)
     ax.set_xticks(list(ticks), list(ticks.values()))
     ax.set(xlim=(0, last_step), xlabel=STEP_LABEL)
 
 
-def set_linear_step_scale(ax: Axes, last_step: int) -> None:
-    ax.set(xlim=(0, last_step), xlabel="Step")
-    ax.xaxis.set_major_formatter("{x:,.0f}")
-    ax.locator_params(axis="x", integer=True)
-    limit_tick_count(ax, f"{last_step:,}")
+def _create_step_scale(steps: pd.Series, max_tick_count: int) -> tuple[Scale, Array]:
+    """The x axis of a grid of panels, and the position of each of `steps` on it."""
+    last_step = steps.max()
+    if _is_short_run(steps):
+        values = MaxNLocator(max_tick_count, steps=[1, 2, 5], integer=True).tick_values(
+            0, last_step
+        )
+        ticks = {step / last_step: f"{step:,.0f}" for step in values if step <= last_step}
+        return Scale("Step", ticks), steps.to_numpy() / last_step
+    labels, length = _list_step_ticks(last_step, max_tick_count), math.log1p(last_step)
+    ticks = {math.log1p(step) / length: label for step, label in labels.items()}
+    return Scale(STEP_LABEL, ticks), np.log1p(steps.to_numpy()) / length
 
 
 def build_trajectory_chart(
@@ -105,7 +126,7 @@ def build_trajectory_chart(
         handles = [draw_series(ax, data, series) for series in TRAJECTORY_SERIES]
         if is_new_figure:
             add_legend(get_root_figure(ax), handles)
-        set_step_scale(ax, data["step"].max())
+        set_step_scale(ax, data["step"])
         parts = [format_cell(sweep, row_indices[0]), *notes[row_indices[0]]]
         ax.set(title=", ".join(filter(None, parts)), ylabel=SHARE_LABEL, ylim=(0, None))
         figure, has_notes = get_root_figure(ax), True
@@ -127,13 +148,10 @@ def _draw_grid(
     sweep: Sweep, facets: Sequence[Facet], data: pd.DataFrame, notes: dict[int, list[str]]
 ) -> tuple[Figure, bool]:
     """The figure, and whether it has room for `notes`."""
-    last_step = data["step"].max()
     upper_limit = round_up_limit(data[_VALUE_COLUMNS].to_numpy().max())
-    ticks = _list_step_ticks(last_step, max_count=2 if facets[0].cells.shape[1] > 3 else 5)
-    x = Scale(STEP_LABEL, {math.log1p(step) / math.log1p(last_step): ticks[step] for step in ticks})
+    x, xs = _create_step_scale(data["step"], 2 if facets[0].cells.shape[1] > 3 else 5)
     grid = PanelGrid(facets, x, create_share_scale(SHARE_LABEL, upper_limit), notes)
     rows_by_cell, cells = data.groupby("cell").indices, sweep.summary["cell"].to_numpy()
-    xs = np.log1p(data["step"].to_numpy()) / math.log1p(last_step)
     handles = []
     for series in TRAJECTORY_SERIES:
         values = data[series.columns].to_numpy() / upper_limit

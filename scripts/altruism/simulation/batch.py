@@ -68,7 +68,7 @@ def plan_phases(model: Model) -> list[PhasePlan]:
 class Batch:
     """Replicates that are held in memory together. Their values do not depend on the batch.
 
-    With a `log`, every game is written there, and the trajectory has step 0 alone.
+    Given a blank `log`, it writes every game there, and its trajectory has step 0 alone.
     """
 
     def __init__(
@@ -167,11 +167,11 @@ class Batch:
 
     def _log_types(self, logged_types: Array) -> None:
         """No game changes a type, so the present types are those of the whole phase."""
-        types = np.zeros_like(self.agents["type"])
-        if self.agents["type"].any():
+        if self.agents["type"].any():  # The log starts with learners.
+            types = np.empty_like(self.agents["type"])
             subjects = self.agents[SUBJECT_FIELD].astype(np.intp) - 1
             np.put_along_axis(types, subjects, self.agents["type"], axis=1)
-        logged_types[:] = types[:, None]
+            logged_types[:] = types[:, None]
 
 
 class _Kernel:
@@ -205,7 +205,8 @@ class _Kernel:
             point_count=len(batch.trajectory_steps),
             cancel_flag=cancel_flag,
             replicate_count=replicate_count,
-            lockstep_count=matching.lockstep_count,
+            # The logs of several replicates are more streams than the processor can prefetch.
+            lockstep_count=1 if batch.log else matching.lockstep_count,
             playing=np.zeros(matching.lockstep_count, np.int64),
         )
         # A frozen population skips its random numbers, which a later event or update would need.

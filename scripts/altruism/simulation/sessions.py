@@ -7,7 +7,7 @@ import numpy as np
 from altruism.arrays import Array
 from altruism.errors import AltruismError
 from altruism.parameters import Parameters
-from altruism.simulation.agents import enforce_types
+from altruism.simulation.agents import LEARNER_TYPE_INDEX, enforce_types
 from altruism.simulation.batch import Batch, plan_phases
 from altruism.simulation.kernel.game_log import NO_ROLE, GameLog
 from altruism.simulation.kernel.rng import draw_values
@@ -17,7 +17,7 @@ from altruism.simulation.seeds import CellSeed
 
 _BATCH_SIZE = 2**18  # rows of the log and edges, summed over the sessions of a batch
 _DTYPES = GameLog(partner="i4", role="i1", type="i1", gave="f8", received="f8", expected="f8")
-_WITHOUT_GAME = GameLog(0, NO_ROLE, 0, gave=np.nan, received=np.nan, expected=np.nan)
+_BLANKS = GameLog(0, NO_ROLE, LEARNER_TYPE_INDEX, gave=np.nan, received=np.nan, expected=np.nan)
 
 
 def allocate_log(parameters: Parameters, session_count: int) -> GameLog[Array]:
@@ -55,9 +55,8 @@ def record_sessions(
         batch = Batch(model, plans, seed, sessions[rows], batch_log := slice_log(log, rows))
         if start:
             _replace_initial_states(batch, {name: values[rows] for name, values in start.items()})
-        if model.has_network or parameters.agents % 2:
-            for values, default in zip(batch_log, _WITHOUT_GAME, strict=True):
-                values.fill(default)
+        for values, blank in zip(batch_log, _BLANKS, strict=True):
+            values.fill(blank)
         batch.play_phases(np.zeros(1, np.uint8) if cancel_flag is None else cancel_flag)
         # These draws follow those of the last game, so they change no game.
         draw_count = batch_log.expected[0].size if parameters.response_noise else 0

@@ -26,7 +26,7 @@ class GameLog[Buffer](NamedTuple):
 def emit_log_games(
     log: GameLog[Pointer], dictators: dict[str, Value], recipients: dict[str, Value], gifts: Value
 ) -> None:
-    """Write a vector of games to the `log` of one round. The players' fields precede the games."""
+    """Write a vector of games to the `log` of one round. The players have not yet been updated."""
     players = dictators, recipients  # in the order of ROLES
     numbers = [_emit_spill(player[SUBJECT_FIELD].astype(np.int32)) for player in players]
     aspirations = [_emit_spill(player["aspiration"].astype(np.float64)) for player in players]
@@ -36,8 +36,7 @@ def emit_log_games(
             for role, other_role in ((DICTATOR, RECIPIENT), (RECIPIENT, DICTATOR)):
                 index = numbers[role][lane].astype(np.int64) - 1
                 log.partner[index], log.role[index] = numbers[other_role][lane], role
-                log.gave[index] = amounts[lane] if role == DICTATOR else np.nan
-                log.received[index] = amounts[lane] if role == RECIPIENT else np.nan
+                (log.gave, log.received)[role][index] = amounts[lane]
                 log.expected[index] = aspirations[role][lane]
 
 
