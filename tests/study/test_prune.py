@@ -115,13 +115,17 @@ def test_an_unfinished_file_is_deleted_after_a_week(tmp_path):
 
 
 @pytest.mark.slow
-def test_prune_confirm_stops_while_another_config_is_running(study):
-    scenarios = {"short": {}, "long": {"agents": 100_000, "transient": 10**7, "max_steps": 10**8}}
-    study.configure(scenarios=scenarios, grid={"noise": 0.1}, replicates=1)
-    with study.start(HEADLINES) as process:
-        wait_until(study.list_cell_files, process)
-        finished_files = study.list_cell_files()
-        study.configure().run("prune")
-        assert "Snakemake is running" in study.run("prune_confirm", fails=True)
+def test_a_run_in_progress_keeps_its_unfinished_file_through_both_commands(study):
+    long_run = {"agents": 100_000, "transient": 10**7, "max_steps": 10**8}
+    study.configure(scenarios={"long": long_run}, grid={"noise": 0.1}, replicates=1)
+
+    def list_unfinished_files():
+        return list(study.results.glob("cells/*/.*.unfinished"))
+
+    with study.start(HEADLINES, cores=1) as process:
+        wait_until(list_unfinished_files, process)
+        expected_files = list_unfinished_files()
+        assert "Every cell file is in use" in study.run("prune")
+        study.run("prune_confirm")
         assert process.poll() is None
-    assert study.list_cell_files() == finished_files
+        assert list_unfinished_files() == expected_files

@@ -14,8 +14,6 @@ from altruism.store.index import CELL_FILE_PATTERN, StoreIndex
 _MAX_PRINTED_LINES = 30
 # A writer may be on another machine, so only age shows that it has died. This is a week.
 _ABANDONED_AFTER_NANOSECONDS = 7 * 86_400 * 10**9
-# Snakemake writes such a file for each run that has input files, which `prune_confirm` has not.
-_RUN_LOCK_PATTERN = ".snakemake/locks/*.input.lock"
 
 
 class StoreUsage:
@@ -136,11 +134,6 @@ def delete_listed_files(usage: StoreUsage, unused_path: Path) -> str:
     """Delete the files that `unused_path` lists and that are still unused. Return the message."""
     if not unused_path.exists():
         raise AltruismError("Nothing was deleted. Run `snakemake prune` first, and read its list.")
-    if any(Path.cwd().glob(_RUN_LOCK_PATTERN)):  # No table refers to its finished cells yet.
-        raise AltruismError(
-            "Nothing was deleted, because Snakemake is running in this directory. Repeat the "
-            "command when it has finished. If it was killed, run `snakemake --unlock` first."
-        )
     listed = {row.get("file") for row in _read_rows(unused_path)}
     paths = [path for path in usage.unused if path.as_posix() in listed]
     message = f"Deleted {_format_size(paths)}."
