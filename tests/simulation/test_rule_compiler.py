@@ -72,7 +72,8 @@ def play_game(game, aspiration=0.25, gift=0.5, step=0):
     """Return the new state, or raise the error that a simulation would."""
     inputs = dict.fromkeys(game.inputs, 0.5)
     inputs |= {"recipient.aspiration": aspiration, "dictator.donation": gift}
-    return list(apply_function(game, inputs, (), step).values())
+    values = inputs | apply_function(game, inputs, (), step)  # An unchanged field is no output.
+    return [values.get(f"recipient.{name}") for name in ("aspiration", "donation", "result")]
 
 
 NAN = "(a * math.inf - math.inf)"
