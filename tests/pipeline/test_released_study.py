@@ -39,7 +39,7 @@ def released_0_2(tmp_path):
 
 def read_point_estimates(study):
     """The tables, without the intervals and the flag that depend on an interval's method."""
-    names = ["headlines.csv", "datasets/engel/summary.csv", "comparisons/noisy/engel/best.csv"]
+    names = ["headlines.csv", "datasets/engel/summary.csv"]
     for table in (
         "replicates.parquet",
         "summary.csv",
@@ -54,6 +54,17 @@ def read_point_estimates(study):
     }
 
 
+def assert_distances_match(study, rows, convert_to_bins):
+    """The distances from Engel are those of the donations in `rows`, after `convert_to_bins`."""
+    data = study.read_table("datasets/engel/histogram.csv")["frequency"]
+    expected = []
+    for _, donations in rows.groupby(["learning_rate", "habituation"])["donations"]:
+        bins = convert_to_bins(np.concatenate(donations.tolist(), dtype=float))
+        expected.append(np.abs(np.bincount(bins, minlength=10) / len(bins) - data).sum() / 2)
+    distances = study.read_table("comparisons/noisy/engel/distances.csv")
+    assert distances["total_variation"].tolist() == pytest.approx(expected)
+
+
 def test_a_released_study_loads_and_reaches_the_report_without_simulating(released):
     expected_tables = read_point_estimates(released)
     loaded = {name: altruism.load(released.results, name) for name in SCENARIOS}
@@ -63,6 +74,7 @@ def test_a_released_study_loads_and_reaches_the_report_without_simulating(releas
         assert [donations.mean() for donations in rows["donations"]] == pytest.approx(
             expected["mean_donation"].tolist(), abs=1e-6
         )
+    assert_distances_match(released, loaded["noisy"], altruism.assign_bins)
 
     (released.results / "report.html").unlink(missing_ok=True)
     assert released.list_new_cells("all", use_configfile=False) == []
@@ -70,6 +82,10 @@ def test_a_released_study_loads_and_reaches_the_report_without_simulating(releas
     for name, actual in read_point_estimates(released).items():
         expected = expected_tables[name]
         pd.testing.assert_frame_equal(actual[expected.columns], expected, rtol=1e-12, obj=name)
+    # Since version 0.3 a comparison rounds the gifts to Engel's ten tokens.
+    assert_distances_match(
+        released, loaded["noisy"], lambda x: np.rint(10 * x).astype(int).clip(0, 9)
+    )
     assert "Every cell file is in use" in released.run("prune", cores=None, use_configfile=False)
 
 
