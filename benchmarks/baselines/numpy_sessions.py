@@ -19,7 +19,8 @@ def simulate_sessions(
 
     def report_amounts(amounts: np.ndarray) -> np.ndarray:
         noisy: np.ndarray = rng.normal(amounts, response_noise).clip(0, 1)
-        return np.rint(noisy * token_count) / token_count
+        rounded: np.ndarray = np.rint(noisy * token_count) / token_count
+        return rounded
 
     shape = (sessions, rounds, agents)
     gave, received, expected = np.full(shape, np.nan), np.full(shape, np.nan), np.empty(shape)

@@ -87,7 +87,7 @@ def simulate_sessions(
 
 def _build_game_table(cell: Cell, numbers: Array, log: GameLog[Array]) -> pd.DataFrame:
     def decode(codes: Array, names: list[str]) -> pd.Categorical:
-        return pd.Categorical.from_codes(codes, pd.Index(names), validate=False)  # type: ignore[arg-type]
+        return pd.Categorical.from_codes(codes, pd.Index(names), validate=False)
 
     columns = {
         **dict(zip(("session", "round", "subject"), numbers, strict=True)),

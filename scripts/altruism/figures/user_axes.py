@@ -55,7 +55,7 @@ def add_layer(ax: Axes, descriptions: Sequence[str], artists: Sequence[Artist]) 
     labels = [*handles, *(str(handle.get_label()) for handle in layer_handles)]
     if not labels:
         return
-    legend = ax.legend(  # type: ignore[call-overload]
+    legend = ax.legend(
         [*handles.values(), *layer_handles],
         [wrap_text(label, width - 4 * font_size, font_size) for label in labels],
         loc="upper right",
