@@ -14,7 +14,8 @@ from altruism.api.runs import (
 from altruism.arrays import Records
 from altruism.config.validation import validate_settings
 from altruism.execution.progress import open_progress_bar
-from altruism.fitting.inference import Inference, read_fitted_treatments
+from altruism.fitting.course_likelihood import iter_replicate_numbers
+from altruism.fitting.inference import start_inference
 from altruism.fitting.posterior import FitResult
 from altruism.fitting.results import tabulate_fit
 from altruism.parameters import DEFAULT_SEED
@@ -46,6 +47,7 @@ def run_fit(
         free: The range of each free parameter, or its list of choices.
         seed: The source of every random number.
         results: A results directory, as for `run_sweep`. An interrupted fit resumes from it.
+            The fit of a dataset with `round_column` stores nothing, and uses one thread.
         name: The fit's name, which figures show.
         threads: Defaults to every core. It changes no value.
         progress: Whether to show a progress bar. By default, only in a terminal or a notebook.
@@ -66,12 +68,17 @@ def run_fit(
     with open_datasets({} if isinstance(dataset, str) else {_DATASET_NAME: dataset}) as datasets:
         study = build_own_study("fits", options.name, own, {"seed": seed, "datasets": datasets})
         fit = study.fits[options.name]
-        inference = Inference(fit, read_fitted_treatments(fit))
+        inference = start_inference(fit)
         with open_progress_bar("Fitting", 1, options.progress) as bar:
 
             def read_cells(partitions: Sequence[Partition]) -> Iterator[Iterable[Records]]:
                 """The bar's total grows, since the number of rounds is not known in advance."""
                 bar.total = bar.n + sum(len(partition.replicates) for partition in partitions)
+                if fit.is_course:
+                    for row_groups in iter_replicate_numbers(partitions):
+                        yield row_groups
+                        bar.update(fit.settings.replicates)
+                    return
                 if results is None:
                     yield from iter_simulated_cells(partitions, options.thread_count, bar.update)
                     return

@@ -103,7 +103,24 @@ class DatasetSettings(FileSettings):
         None, description="The column with the number of decisions that each row stands for"
     )
     cluster_column: Accepted | None = Field(
-        None, description="The column, or columns, of the subject or session that decisions share"
+        None, description="The column, or columns, of a unit whose decisions are not independent"
+    )
+    session_column: Column | None = Field(
+        None, description="The column of the group that plays together, which is the unit of tests"
+    )
+    subject_column: Column | None = Field(
+        None, description="The column of the subject within her session"
+    )
+    round_column: Column | None = Field(
+        None, description="The column of round numbers. With it, a fit follows the sessions' course"
+    )
+    received_column: Column | None = Field(
+        None, description="The column of amounts received, for `round_column`"
+    )
+    dictator_where: dict[Column, _Selection] = Field(
+        {},
+        description="For `round_column`, if the amounts are filled in for both roles: the "
+        "dictators' rows, in the form of `where`. The other rows are the recipients'",
     )
     expectation_column: Column | None = Field(
         None, description="The column of amounts expected, to compare with aspirations"
@@ -129,6 +146,24 @@ class DatasetSettings(FileSettings):
         if (self.donation is None) == (self.kept is None):
             raise ValueError("give either `donation` or `kept`")
         return self
+
+    @model_validator(mode="after")
+    def _require_session_keys(self) -> Self:
+        keys = "session_column", "subject_column", "received_column"
+        if self.round_column and (absent := [key for key in keys if not getattr(self, key)]):
+            raise ValueError(f"`round_column` also needs `{'` and `'.join(absent)}`")
+        if (self.received_column or self.dictator_where) and not self.round_column:
+            raise ValueError("`received_column` and `dictator_where` need `round_column`")
+        if self.round_column and self.count_column:
+            raise ValueError("`round_column` needs a row for each subject, so no `count_column`")
+        return self
+
+    @property
+    def unit_columns(self) -> list[str]:
+        """The columns that identify a cluster. Subjects of one session have played each other."""
+        if self.session_column:
+            return [self.session_column]
+        return self.cluster_column or [*filter(None, [self.subject_column])]
 
 
 class EdgeListSettings(FileSettings):

@@ -77,10 +77,46 @@ def _list_series_styles(treatments: Iterable[str]) -> dict[str, _SeriesStyle]:
     }
 
 
+def _format_verdict(tables: FitResult, treatment: str) -> str:
+    check = tables.check.set_index("treatment").loc[treatment]
+    verdict = "Rejected" if check["rejected"] else "Not rejected"
+    return f"{treatment}: " * bool(treatment) + f"{verdict}, p = {check['p_value']:.2g}"
+
+
+def _build_course_chart(tables: FitResult) -> Chart:
+    """For each treatment and variable, a panel by round and one by the gift received."""
+    groups = tables.predictive.groupby(["treatment", "variable"], sort=False)
+    figure, axes = create_figure(2 * len(groups), max_columns=2, aspect=0.6)
+    panels = itertools.product(groups, ("round", "received"))
+    for ax, (((treatment, variable), table), x) in zip(axes, panels, strict=True):
+        rows, name = table.dropna(subset=x), "gift" if variable == "donation" else variable
+        band = ax.fill_between(
+            rows[x], rows["low"], rows["high"], color=DONATION_COLOUR, alpha=0.25, lw=0
+        )
+        band.set_label("Middle 95%")
+        (median,) = ax.plot(rows[x], rows["median"], color=DONATION_COLOUR, label="Model: median")
+        (data,) = ax.plot(rows[x], rows["data"], "ko", ms=3, label="Laboratory", clip_on=False)
+        ax.set_ylim(0, min(1.1 * tables.predictive[["data", "high"]].max(axis=None), 1))
+        if x == "round":
+            ax.set(xlabel="Round", ylabel=f"Mean {name}", title=_format_verdict(tables, treatment))
+            ax.locator_params("x", integer=True)
+        else:
+            ax.set(xlabel="Gift received", ylabel=f"Next {name}", xlim=(0, 1), title=treatment)
+    add_panel_letters(axes)
+    add_legend(figure, [data, median, band])
+    caption = (
+        "Means, as shares of the endowment, in the data and in experiments of the same design "
+        "from the posterior. The next answer is a subject's first after a receipt. The p-value "
+        "tests all the fitted statistics of a treatment together."
+    )
+    return Chart(figure, _format_title(tables, "predictive check"), caption, tables.predictive)
+
+
 def build_predictive_chart(tables: FitResult) -> Chart:
+    if "round" in tables.predictive:
+        return _build_course_chart(tables)
     panels = tables.predictive.groupby(["treatment", "variable"], sort=False)
     figure, axes = create_figure(len(panels))
-    checks = tables.check.set_index("treatment")
     for ax, ((treatment, variable), rows) in zip(axes, panels, strict=True):
         bin_width = 1 / len(rows)
         centres = (rows["bin"] + 0.5) * bin_width
@@ -96,14 +132,12 @@ def build_predictive_chart(tables: FitResult) -> Chart:
             color=DONATION_COLOUR,
             label="Samples from the model: median and middle 95%",
         )
-        check = checks.loc[treatment]
-        verdict = "Rejected" if check["rejected"] else "Not rejected"
         ax.set(
             xlim=(0, 1),
             ylim=(0, 1.05 * tables.predictive[["data", "high"]].max(axis=None)),
             xlabel=f"{variable.capitalize()} (share of endowment)",
             ylabel="Frequency",
-            title=f"{treatment}: " * bool(treatment) + f"{verdict}, p = {check['p_value']:.2g}",
+            title=_format_verdict(tables, treatment),
         )
     add_panel_letters(axes)
     add_legend(figure, [bars, intervals])
@@ -311,8 +345,12 @@ def build_best_cell_chart(tables: FitResult) -> Chart:
             )
     add_panel_letters(axes)
     add_legend(figure, max(handles, key=len))
+    is_course = "round" in tables.predictive
+    subject = (
+        "gifts of all rounds in the most likely cell" if is_course else "cell of least distance"
+    )
     caption = (
-        f"The cell of least distance, averaged over {best.replicates:,} fresh replicates. The 95% "
+        f"The {subject}, averaged over {best.replicates:,} fresh replicates. The 95% "
         f"interval includes the data's sampling error. {' '.join(sentences)}"
     )
     return Chart(figure, _format_title(tables, "best cell"), caption, tables.histogram)

@@ -1,11 +1,14 @@
 """The tables that describe the cell of least distance, and the other trials, for one treatment."""
 
+import math
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from altruism.arrays import Array
+from altruism.fitting.course_likelihood import CourseLikelihood
 from altruism.fitting.inference import CellReader, Inference
 from altruism.lab.observations import Observations
 from altruism.simulation.responses import round_to_tokens
@@ -43,14 +46,18 @@ def tabulate_best_cell(
     token_counts = {
         other.token_count for dataset in datasets.values() for other in dataset.values()
     }
-    means, gifts = _measure_replicates(validation.best, read_cells, token_counts)
+    likelihood = inference.likelihoods[treatment]
+    measure_gifts = (
+        likelihood.measure_gifts
+        if isinstance(likelihood, CourseLikelihood)
+        else partial(_measure_replicates, read_cells)
+    )
+    means, gifts = measure_gifts(validation.best, token_counts)
     frequencies = gifts[data.token_count]
     if validation.without_fixed == validation.best:
         gifts_without_fixed = gifts
     else:
-        _, gifts_without_fixed = _measure_replicates(
-            validation.without_fixed, read_cells, {data.token_count}
-        )
+        _, gifts_without_fixed = measure_gifts(validation.without_fixed, {data.token_count})
     histogram = frequencies.mean(axis=0)
     fixed_histogram = _compute_fixed_histogram(cell, data.token_count)
     trials = _tabulate_trials(inference, treatment)
@@ -67,7 +74,7 @@ def tabulate_best_cell(
         "total_variation_without_fixed": compute_total_variation(
             gifts_without_fixed[data.token_count].mean(axis=0), data.histogram
         ),
-        "total_variation_in_search": trials["total_variation"].min(),
+        "total_variation_in_search": math.nan if fit.is_course else trials["total_variation"].min(),
         "cells_tried": len(trials),
     }
     distances = [
@@ -111,7 +118,7 @@ def _compute_fixed_histogram(cell: Cell, token_count: TokenCount) -> Array:
 
 
 def _measure_replicates(
-    partition: Partition, read_cells: CellReader, token_counts: set[TokenCount]
+    read_cells: CellReader, partition: Partition, token_counts: set[TokenCount]
 ) -> tuple[Array, dict[TokenCount, Array]]:
     """Each replicate's mean donation, and its histogram of gifts for each of `token_counts`."""
     means, parts = [], []
@@ -132,6 +139,7 @@ def _tabulate_trials(inference: Inference, treatment: str) -> pd.DataFrame:
         {**trial.partition.cell.columns, **trial.point, "round": trial.round}
         for trial in inference.trials
     ]
-    trials = pd.DataFrame(rows).assign(total_variation=distances)
-    order = np.argsort(distances, stable=True)[::-1]
+    name, sign = ("log_likelihood", -1) if inference.fit.is_course else ("total_variation", 1)
+    trials = pd.DataFrame(rows).assign(**{name: sign * distances})
+    order = np.argsort(distances, stable=True)[: np.isfinite(distances).sum()][::-1]
     return trials.iloc[sorted({inference.trials[i].partition.cell: i for i in order}.values())]

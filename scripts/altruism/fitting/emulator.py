@@ -31,6 +31,7 @@ class Emulator:
     positions: Array  # of the trials in the unit cube: (trials, dimensions)
     statistics: Array  # (trials, replicates, statistics)
     covariance: Array  # of the positions of interest. It defines which trials are near.
+    replicates_per_row: float = 1  # the effective number, for each row of `statistics`
 
     def select_trials(self, indices: Array) -> Self:
         return replace(self, positions=self.positions[indices], statistics=self.statistics[indices])
@@ -70,11 +71,11 @@ class Emulator:
         weights = has_same_choices * (1 - (radii / bandwidths) ** 2) ** 2
         weighted_terms = terms.mT * weights[:, None]
         penalty = _RIDGE_PENALTY * np.diag(np.arange(coefficient_count) > 0)
-        coefficients = np.linalg.solve(
-            weighted_terms @ terms + penalty, weighted_terms @ self._means[trials]
-        )
+        # Each coefficient, and so each shift, is a weighted sum of the trials' means.
+        coefficients = np.linalg.inv(weighted_terms @ terms + penalty) @ weighted_terms
         nearest = slice(_SHIFTED_TRIAL_COUNT)
-        return trials[:, nearest], -terms[:, nearest, 1:] @ coefficients[:, 1:]
+        factors = -terms[:, nearest, 1:] @ coefficients[:, 1:]
+        return trials[:, nearest], factors.astype(self._means.dtype) @ self._means[trials]
 
     def _compute_coordinates(self, positions: Array) -> Array:
         """The whitened numeric parameters, then the choices, and then the columns for ties."""

@@ -64,7 +64,8 @@ class WeightedSample:
     def simulation_variance(self) -> float:
         """One over Kish's effective number of simulated replicates, were the draws unlimited."""
         weights = self._replicate_weights
-        return float((weights @ weights - self._own_squares) / weights.sum() ** 2)
+        variance = (weights @ weights - self._own_squares) / weights.sum() ** 2
+        return float(variance / self._emulator.replicates_per_row)
 
     @property
     def effective_size(self) -> float:

@@ -4,6 +4,7 @@ import json
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from altruism.arrays import Array, Records
 from altruism.config.designs import Point, get_point, sample_sobol_points
 from altruism.errors import AltruismError
 from altruism.execution import cancellation
+from altruism.fitting.course_likelihood import CourseLikelihood, iter_replicate_numbers
 from altruism.fitting.emulator import Emulator
 from altruism.fitting.estimate import Estimate
 from altruism.fitting.likelihood import HistogramLikelihood, Likelihood, Summarizer
@@ -32,6 +34,7 @@ CellReader = Callable[[Sequence[Partition]], Iterable[Iterable[Records]]]
 _WIDENING = 1.3
 # Without a `budget`, data that reject the model this clearly get no more trials than these.
 _CLEAR_REJECTION_LEVEL, _MIN_TRIALS_FOR_REJECTION = 0.005, 1000
+_MAX_SHORT_RUN_STEPS = 100  # A run this short stands for a session, even without `rounds`.
 
 
 class Trial(NamedTuple):
@@ -41,6 +44,7 @@ class Trial(NamedTuple):
     position: Array
     point: Point
     partition: Partition
+    treatments: Sequence[str]  # those that use it. A course is simulated for one design only.
 
 
 class Validation(NamedTuple):
@@ -67,6 +71,45 @@ def read_fitted_treatments(fit: Fit) -> dict[str, Observations]:
     except AltruismError as error:
         raise AltruismError(f"fits.{fit.name}.treatment: {error}") from None
     return {name: treatments[name]}
+
+
+def start_inference(fit: Fit) -> Inference:
+    """Read the dataset, and choose the likelihood of its course or of its histogram."""
+    treatments = read_fitted_treatments(fit)
+    try:
+        if fit.is_course:
+            fit = _adopt_design(fit, treatments.values())
+            return Inference(fit, treatments, partial(CourseLikelihood, fit))
+        _reject_pooled_rounds(fit, treatments.values())
+    except AltruismError as error:
+        raise AltruismError(f"Fit `{fit.name}`, dataset `{fit.dataset.name}`: {error}") from None
+    return Inference(fit, treatments)
+
+
+def _adopt_design(fit: Fit, treatments: Iterable[Observations]) -> Fit:
+    """`fit` with the size and the length of the largest sessions, which its tables then show."""
+    shapes = [course.gave.shape for data in treatments for course in data.courses]
+    _, round_count, size = np.max(shapes, axis=0).tolist()
+    design: Point = {"rounds": round_count, "agents": size}
+    for name, value in fit.settings.get_specified_values().items():
+        if design.get(name, value) != value:
+            raise AltruismError(
+                f"{name} is {value}, but the sessions have {design[name]}. Remove `{name}`."
+            )
+    return replace(fit, fixed=fit.fixed | design)
+
+
+def _reject_pooled_rounds(fit: Fit, treatments: Iterable[Observations]) -> None:
+    parameters = fit.build_largest_cell().parameters
+    is_short = parameters.rounds or parameters.max_steps <= _MAX_SHORT_RUN_STEPS
+    if is_short and any(data.pools_rounds for data in treatments):
+        raise AltruismError(
+            "the decisions of several rounds would be compared with the final state of a run of "
+            f"{parameters.max_step_count:,} steps, which gives wrong estimates. Set "
+            "`round_column`, `session_column`, `subject_column` and `received_column` to fit their "
+            "course, or select the last round with `where`. If each subject decides once, use "
+            "`session_column` in place of `cluster_column`."
+        )
 
 
 def _remove_fixed_types(cell: Cell) -> Point:
@@ -112,7 +155,7 @@ class Inference:
         self._prior = Proposal.from_prior(dimension_count := max(len(fit.free), 1))
         # These do not depend on the data, so fits over the same ranges share their cells.
         positions = sample_sobol_points(dimension_count, self._round_sizes[0], fit.seed)
-        self.pending = self._add_trials(positions)
+        self.pending = self._add_trials((None, position) for position in positions)
 
     def complete_round(self, read_cells: CellReader) -> None:
         """Evaluate the `pending` partitions, and propose those of the next round."""
@@ -126,7 +169,11 @@ class Inference:
             self.pending = self._add_trials(positions)
         elif self.round <= self._closest_round:
             self.round = self._closest_round
-            proposals = [estimate.find_closest_region() for estimate in self.estimates.values()]
+            # The distance of a course is its likelihood, so the posterior is the closest region.
+            proposals = {
+                name: estimate.proposal if self.fit.is_course else estimate.find_closest_region()
+                for name, estimate in self.estimates.items()
+            }
             self.pending = self._add_trials(self._draw_positions(proposals, self._round_sizes[-1]))
         elif self.round == self._closest_round + 1:
             validations = map(self.build_validation, self.treatments)
@@ -135,14 +182,24 @@ class Inference:
             self.pending = []
 
     def complete_stored_rounds(self, index: StoreIndex) -> None:
-        """Complete each round whose cells are all in the store, which is how a fit resumes."""
+        """Complete each round whose cells are all in the store, which is how a fit resumes.
+
+        A course fit stores no cells, and runs to its end.
+        """
+        while self.pending and self.fit.is_course:
+            self.complete_round(iter_replicate_numbers)
         while self.pending and not any(index.find_coverage(p).gaps for p in self.pending):
             self.complete_round(partial(iter_stored_cells, index))
 
     def compute_distances(self, treatment: str) -> Array:
-        """Each trial's distance from the treatment's data."""
-        likelihood = self.likelihoods[treatment]
-        return likelihood.compute_distances(np.array(self._statistics[likelihood.summarizer]))
+        """Each trial's distance from the treatment's data, or infinity if it does not use it."""
+        likelihood, distances = self.likelihoods[treatment], np.full(len(self.trials), np.inf)
+        statistics = np.array(self._statistics[likelihood.summarizer])
+        distances[self._select_trials(treatment)] = likelihood.compute_distances(statistics)
+        return distances
+
+    def _select_trials(self, treatment: str) -> list[bool]:
+        return [treatment in trial.treatments for trial in self.trials]
 
     def build_validation(self, treatment: str) -> Validation:
         best = self.trials[self.compute_distances(treatment).argmin()]
@@ -153,17 +210,19 @@ class Inference:
         return Validation(Partition(cell, replicates), Partition(without_fixed, replicates))
 
     def _record_statistics(self, read_cells: CellReader) -> None:
-        summarizers = {likelihood.summarizer for likelihood in self.likelihoods.values()}
         added = defaultdict(list)  # A reader's error leaves the state as it was.
-        for (cell, _), row_groups in zip(self.pending, read_cells(self.pending), strict=True):
-            parts = defaultdict(list)
+        trials = self.trials[-len(self.pending) :]
+        for trial, row_groups in zip(trials, read_cells(self.pending), strict=True):
+            cancellation.raise_if_cancelled()
+            cell, parts = trial.partition.cell, defaultdict(list)
+            summarizers = {self.likelihoods[name].summarizer for name in trial.treatments}
             for records in row_groups:
                 for summarizer in summarizers:
                     parts[summarizer].append(summarizer.compute_statistics(cell, records))
             for summarizer in summarizers:
                 added[summarizer].append(np.concatenate(parts[summarizer]))
-        for summarizer in summarizers:
-            self._statistics[summarizer] += added[summarizer]
+        for summarizer, rows in added.items():
+            self._statistics[summarizer] += rows
 
     def _update_estimates(self) -> None:
         positions = np.array([trial.position for trial in self.trials])
@@ -174,9 +233,12 @@ class Inference:
             cancellation.raise_if_cancelled()
             proposal = self.estimates[name].proposal if name in self.estimates else self._prior
             covariance = np.atleast_2d(np.cov(proposal.draw_sample(1000, self._rng).positions.T))
+            rows = statistics[likelihood.summarizer]
             emulator = Emulator(
-                self.fit.free, positions, statistics[likelihood.summarizer], covariance
+                self.fit.free, positions[self._select_trials(name)], rows, covariance
             )
+            if isinstance(likelihood, CourseLikelihood):
+                emulator = replace(emulator, replicates_per_row=likelihood.replicates_per_row)
             seed = [self.fit.seed, self.round, index]
             self.estimates[name] = estimate = Estimate(likelihood, emulator, proposal, seed)
             if self.fit.settings.budget is None and self._is_finished(estimate):
@@ -188,31 +250,36 @@ class Inference:
             and estimate.predictive_check[0] <= _CLEAR_REJECTION_LEVEL
         )
 
-    def _draw_posterior_positions(self) -> list[Array]:
+    def _draw_posterior_positions(self) -> list[tuple[str, Array]]:
         size = math.ceil(
             self._round_sizes[self.round] * len(self._unfinished) / len(self.treatments)
         )
         remaining_count = self.fit.max_trial_count - self._round_sizes[-1] - len(self.trials)
-        proposals = [self.estimates[name].proposal for name in self._unfinished]
-        widened = [proposal.widen_components(_WIDENING) for proposal in proposals]
+        widened = {
+            name: self.estimates[name].proposal.widen_components(_WIDENING)
+            for name in self._unfinished
+        }
         return self._draw_positions(widened, min(size, remaining_count))
 
-    def _draw_positions(self, proposals: Sequence[Proposal], count: int) -> list[Array]:
-        """`count` positions, from each of `proposals` in turn."""
+    def _draw_positions(
+        self, proposals: Mapping[str, Proposal], count: int
+    ) -> list[tuple[str, Array]]:
+        """`count` positions, from each treatment's proposal in turn, each with that treatment."""
         indices = (len(self.trials) + np.arange(count)) % max(len(proposals), 1)
         return [
-            position
-            for proposal, draw_count in zip(proposals, np.bincount(indices).tolist(), strict=False)
-            for position in proposal.draw_sample(draw_count, self._rng).positions
+            (name, position)
+            for name, draw_count in zip(proposals, np.bincount(indices).tolist(), strict=False)
+            for position in proposals[name].draw_sample(draw_count, self._rng).positions
         ]
 
-    def _add_trials(self, positions: Iterable[Array]) -> list[Partition]:
+    def _add_trials(self, positions: Iterable[tuple[str | None, Array]]) -> list[Partition]:
         fit, first_trial = self.fit, len(self.trials)
-        for position in positions:
+        for treatment, position in positions:
             point = get_point(fit.free, position[: len(fit.free)])
             cell = fit.build_cell(point)
             first = self._replicate_counts[cell]
             self._replicate_counts[cell] = stop = first + fit.settings.replicates
             partition = Partition(cell, range(first, stop))
-            self.trials.append(Trial(self.round, position, point, partition))
+            users = [treatment] if fit.is_course and treatment is not None else [*self.treatments]
+            self.trials.append(Trial(self.round, position, point, partition, users))
         return [trial.partition for trial in self.trials[first_trial:]]

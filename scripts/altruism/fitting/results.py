@@ -149,6 +149,7 @@ def _tabulate_cell_files(inference: Inference, index: StoreIndex) -> pd.DataFram
     rows = dict.fromkeys(
         (path.relative_to(index.root.parent).as_posix(), replicates[0], replicates[-1])
         for partition in inference.used + inference.pending
+        if not inference.fit.is_course
         for path, replicates in index.find_files(partition)
     )
     return pd.DataFrame(list(rows), columns=["file", "first_replicate", "last_replicate"])

@@ -11,6 +11,8 @@ from altruism.lab.readers.raw_table import Layout, Row, normalize_text
 _CONTEXT_COLUMN_COUNT = 3
 # The columns that together identify a group in oTree's exports.
 OTREE_GROUP_KEY = r"^session\.code$|subsession\.round_number$|group\.id_in_subsession$"
+# The usual names of a column of rounds, in oTree, z-Tree and other files.
+ROUND_NAME = r"(?i)^\s*(subsession\.)?(round|period)([ _]?(number|no|nr))?\s*$"
 _QUALTRICS_DESCRIPTIONS = {("ResponseId", "Response ID"), ("StartDate", "Start Date")}
 
 
@@ -38,7 +40,11 @@ def _list_other_names(settings: DatasetSettings) -> list[str]:
         settings.expectation_column,
         settings.by,
         *settings.where,
-        *(settings.cluster_column or []),
+        *settings.unit_columns,
+        settings.subject_column,
+        settings.round_column,
+        settings.received_column,
+        *settings.dictator_where,
     ]
     return list(dict.fromkeys(filter(None, names)))
 
@@ -70,12 +76,14 @@ def list_rounds(settings: DatasetSettings, header: Sequence[str | float]) -> lis
 
 
 def list_numeric_names(settings: DatasetSettings, rounds: list[dict[str, str]]) -> list[str]:
-    """The columns of amounts, endowments, counts and expectations, over all `rounds`."""
+    """The columns of amounts, endowments, counts and round numbers, over all `rounds`."""
     roles = (
         get_amount_names(settings)[0],
         settings.endowment,
         settings.count_column,
         settings.expectation_column,
+        settings.received_column,
+        settings.round_column,
     )
     return list(dict.fromkeys(names[role] for names in rounds for role in roles if role in names))
 
@@ -105,7 +113,8 @@ def find_dataset_layout(
     column_indices = {name: find_column(header, name) for r in rounds for name in r.values()}
     _reject_shared_columns(settings, rounds, column_indices)
     context_indices = {*range(min(_CONTEXT_COLUMN_COUNT, len(header))), *column_indices.values()}
-    context_indices |= {i for i, cell in enumerate(header) if re.search(OTREE_GROUP_KEY, str(cell))}
+    for pattern in (OTREE_GROUP_KEY, ROUND_NAME):
+        context_indices |= {i for i, cell in enumerate(header) if re.search(pattern, str(cell))}
     first_row_index = header_index + 1 + _count_qualtrics_rows(head[header_index:])
     numeric_indices = [column_indices[name] for name in list_numeric_names(settings, rounds)]
     return Layout(first_row_index, header, column_indices, sorted(context_indices), numeric_indices)

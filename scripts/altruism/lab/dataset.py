@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from altruism.arrays import Array
-from altruism.config.datasets import DatasetSettings
+from altruism.config.datasets import Condition, DatasetSettings
 from altruism.errors import AltruismError
 from altruism.lab.amounts import NumberReader, compute_shares
 from altruism.lab.columns import (
     OTREE_GROUP_KEY,
+    ROUND_NAME,
     find_column,
     find_dataset_layout,
     get_amount_names,
@@ -30,6 +31,7 @@ from altruism.lab.observations import BUILT_IN, Observations
 from altruism.lab.readers.files import read_table
 from altruism.lab.readers.raw_table import RawTable, reject_rows
 from altruism.lab.selection import remove_missing_codes, select_rows
+from altruism.lab.sessions import build_courses, infer_token_count, reject_duplicate_rounds
 from altruism.lab.summary_rows import find_header_rows, find_summary_rows
 from altruism.statistics.sample import Sample, build_sample
 
@@ -73,6 +75,8 @@ def _read_observations(settings: DatasetSettings) -> dict[str, Observations]:
         treatment_indices, treatments = identify_treatments(decisions["treatment"], settings.by)
     if cluster_labels := [column for _, column in decisions.filter(like="cluster_").items()]:
         decisions["cluster"] = identify_clusters(cluster_labels)
+    if settings.round_column:
+        reject_duplicate_rounds(decisions, treatment_indices, settings.round_column)
     has_whole_amounts = _has_whole_amounts(decisions)
     observations = {}
     for index, treatment in enumerate(treatments):
@@ -83,14 +87,18 @@ def _read_observations(settings: DatasetSettings) -> dict[str, Observations]:
                 f"treatment `{treatment}` has only expectations. Exclude it with `where`."
             )
         endowments = rows["endowment"].unique()
-        has_tokens = has_whole_amounts and len(endowments) == 1
+        token_count = round(endowments[0]) if has_whole_amounts and len(endowments) == 1 else None
+        if settings.round_column:
+            token_count = token_count or infer_token_count(rows)
         observations[treatment] = Observations(
             donations.shares,
             donations.counts,
             donations.clusters,
             source=path.name,
             expectations=_build_sample(rows, "expectation"),
-            token_count=settings.token_count or (round(endowments[0]) if has_tokens else None),
+            token_count=settings.token_count or token_count,
+            courses=build_courses(rows) if settings.round_column else [],
+            pools_rounds=_has_several_rounds(rows[rows["donation"].notna()], settings),
             left_out_by_where=left_out["where"],
             left_out_blank=left_out["blank"],
             left_out_summary=left_out["summary"],
@@ -109,6 +117,16 @@ def _has_whole_amounts(decisions: pd.DataFrame) -> bool:
     return not any((abs(values - values.round()) > 1e-6).any() for values in (endowments, *amounts))
 
 
+def _has_several_rounds(decisions: pd.DataFrame, settings: DatasetSettings) -> bool:
+    """By the rounds, if the file has them. Otherwise a cluster may be a subject."""
+    if "round" in decisions:
+        return decisions["round"].nunique() > 1
+    if settings.subject_column:
+        return bool(decisions.filter(["cluster", "subject"]).duplicated().any())
+    is_subject = "cluster" in decisions and not settings.session_column
+    return is_subject and bool(decisions["cluster"].duplicated().any())
+
+
 def _build_sample(decisions: pd.DataFrame, column: str) -> Sample | None:
     rows = decisions[decisions[column].notna()]
     if rows.empty:
@@ -124,7 +142,7 @@ class _DecisionReader:
         self._settings, self._table = settings, table
         self._amount_name = get_amount_names(settings)[0]
         self._rounds = list_rounds(settings, list(table.values))
-        roles = (self._amount_name, settings.expectation_column)
+        roles = (self._amount_name, settings.expectation_column, settings.received_column)
         answer_names = {names[role] for names in self._rounds for role in roles if role in names}
         remove_missing_codes(table, sorted(answer_names), settings.missing)
         numeric_names = list_numeric_names(settings, self._rounds)
@@ -133,20 +151,30 @@ class _DecisionReader:
 
     def read_decisions(self) -> pd.DataFrame:
         """The columns are donation, expectation, count, endowment, and any labels."""
-        settings, table, rounds = self._settings, self._table, self._rounds
-        if len(rounds) > 1 and settings.count_column and not settings.cluster_column:
+        settings, rounds = self._settings, self._rounds
+        if len(rounds) > 1 and settings.round_column:
+            raise AltruismError(
+                "`round_column` needs a single column of amounts, and a row for each subject and "
+                "round. In oTree, that is the export of one app."
+            )
+        if len(rounds) > 1 and settings.count_column and not settings.unit_columns:
             raise AltruismError(
                 "`count_column` needs a single column of amounts, or else `cluster_column`."
             )
-        is_selected = np.ones((len(rounds), len(table.values)), bool)
-        for name, condition in settings.where.items():
-            columns = [names[name] for names in rounds]
-            is_selected &= select_rows(table, columns, condition, settings.decimal)
+        is_selected = self._select_rows(settings.where)
         is_summary = self._find_summary_rows(is_selected.any(axis=0))
         self.left_out.update(
             where=int((~is_selected).sum()), summary=int((is_selected & is_summary).sum())
         )
         return pd.concat(map(self._read_round, rounds, is_selected & ~is_summary, strict=True))
+
+    def _select_rows(self, conditions: dict[str, Condition]) -> Array:
+        """Whether each row meets all `conditions`, as (rounds, rows)."""
+        is_selected = np.ones((len(self._rounds), len(self._table.values)), bool)
+        for name, condition in conditions.items():
+            columns = [names[name] for names in self._rounds]
+            is_selected &= select_rows(self._table, columns, condition, self._settings.decimal)
+        return is_selected
 
     def _find_summary_rows(self, is_selected: Array) -> Array:
         """A row that only may be a summary is an error, as is a second table."""
@@ -175,8 +203,13 @@ class _DecisionReader:
             )
         endowment = parse_fixed_endowment(settings) or names[settings.endowment]
         has_donation = is_selected & ~numbers.parsed[amount_name].is_blank
-        self.left_out["blank"] += int((is_selected & ~has_donation).sum())
-        donations, expectations = np.full((2, len(is_selected)), np.nan)
+        donations, expectations, receipts = np.full((3, len(is_selected)), np.nan)
+        has_receipt = np.zeros_like(is_selected)
+        if name := settings.received_column:
+            has_donation, has_receipt = self._separate_roles(name, has_donation, is_selected)
+            is_kept = bool(settings.kept) and name == amount_name
+            receipts[has_receipt] = self._read_shares(name, endowment, has_receipt, is_kept=is_kept)
+        self.left_out["blank"] += int((is_selected & ~has_donation & ~has_receipt).sum())
         donations[has_donation] = self._read_shares(
             amount_name, endowment, has_donation, is_kept=bool(settings.kept)
         )
@@ -186,25 +219,58 @@ class _DecisionReader:
         if name and names is next(r for r in self._rounds if name in r.values()):
             has_value = is_selected & ~numbers.parsed[name].is_blank
             expectations[has_value] = self._read_shares(name, endowment, has_value)
-        if re.search(r"(?i)(^|\.)group\.", amount_name):
+        if re.search(r"(?i)(^|\.)group\.", amount_name) and not settings.round_column:
             has_donation &= ~self._find_group_copies(amount_name, donations, expectations)
             donations[~has_donation] = np.nan
-        is_used = has_donation | ~np.isnan(expectations)
+        is_used = has_donation | has_receipt | ~np.isnan(expectations)
         counts = is_used.astype(np.float64)
         if settings.count_column:
             counts[is_used] = numbers.read_counts(names[settings.count_column], is_used)
         is_used &= counts > 0
 
         columns = {"donation": donations, "expectation": expectations, "count": counts}
-        decisions = pd.DataFrame(columns)[is_used]
+        decisions = pd.DataFrame(columns, table.values.index)[is_used]
         decisions["endowment"] = numbers.read_endowments(endowment, is_used)
         if settings.by:
             decisions["treatment"] = get_row_labels(table, names[settings.by], is_used, "treatment")
-        for index, name in enumerate(settings.cluster_column or []):
+        for index, name in enumerate(settings.unit_columns):
             decisions[f"cluster_{index}"] = get_row_labels(table, names[name], is_used, "cluster")
-        if len(self._rounds) > 1 and not settings.cluster_column:
+        if len(self._rounds) > 1 and not settings.unit_columns:
             decisions["cluster"] = np.flatnonzero(is_used)  # A row's decisions are one subject's.
-        return decisions
+        if name := settings.subject_column:
+            decisions["subject"] = get_row_labels(table, names[name], is_used, "cluster")
+        if settings.round_column:
+            decisions = decisions.assign(session=decisions["cluster_0"], received=receipts[is_used])
+        return decisions.assign(**self._read_round_numbers(names, is_used))
+
+    def _separate_roles(
+        self, received_name: str, has_donation: Array, is_selected: Array
+    ) -> tuple[Array, Array]:
+        """The rows with a gift, and those with a receipt."""
+        has_receipt = is_selected & ~self._numbers.parsed[received_name].is_blank
+        if conditions := self._settings.dictator_where:
+            (is_dictator,) = self._select_rows(conditions)
+            return has_donation & is_dictator, has_receipt & ~is_dictator
+        problem = (
+            f"is in the same row as a gift in `{self._amount_name}`, but a subject has one role in "
+            "a round. If the file has amounts for both roles, name the dictators' rows, for "
+            "example with `dictator_where: {player.id_in_group: 1}`"
+        )
+        reject_rows(self._table.values[received_name], has_donation & has_receipt, problem)
+        return has_donation, has_receipt
+
+    def _read_round_numbers(self, names: dict[str, str], is_used: Array) -> dict[str, object]:
+        """The column `round`, if the settings or the file's header tell the rounds apart."""
+        table = self._table
+        if name := self._settings.round_column:
+            values = self._numbers.read_values(name, is_used)
+            is_invalid = (values % 1 != 0) | (abs(values) > 1e15)
+            reject_rows(table.values[name][is_used], is_invalid, "is not the number of a round")
+            return {"round": values.astype(np.int64)}
+        if len(self._rounds) > 1:
+            return {"round": self._rounds.index(names)}
+        indices = [i for i in table.context if re.search(ROUND_NAME, str(table.header[i]))]
+        return {"round": table.context[indices[0]].array[is_used]} if indices else {}
 
     def _read_shares(
         self, name: str, endowment: str | float, is_used: Array, *, is_kept: bool = False

@@ -1,9 +1,10 @@
 """The decisions of one treatment, and the two published datasets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from altruism.lab.sessions import Course
 from altruism.statistics.sample import Sample
 
 
@@ -14,6 +15,8 @@ class Observations(Sample):
     source: str
     expectations: Sample | None = None
     token_count: int | None = None  # the endowment, if only whole tokens of it could be given
+    courses: list[Course] = field(default_factory=list)  # with `round_column`, by session size
+    pools_rounds: bool = False  # whether subjects may have decided in several rounds
     left_out_by_where: int = 0
     left_out_blank: int = 0
     left_out_summary: int = 0

@@ -1,4 +1,7 @@
-"""The rounds of a fit, as a chain of `propose_fit_round` and `simulate_batch` jobs."""
+"""The rounds of a fit, as a chain of `propose_fit_round` and `simulate_batch` jobs.
+
+A course fit has no such jobs: `report_fit` simulates its sessions, which are not stored.
+"""
 
 import contextlib
 import csv
@@ -17,7 +20,7 @@ from altruism.pipeline.plan import SimulationPlan
 from altruism.store.cells import Partition
 from altruism.store.index import StoreIndex
 from altruism.study.fits import Fit
-lazy from altruism.fitting.inference import Inference, read_fitted_treatments
+lazy from altruism.fitting.inference import Inference, start_inference
 
 # Without a `budget`, most fits end within this many rounds after the first.
 _TYPICAL_POSTERIOR_ROUND_COUNT = 3
@@ -34,7 +37,7 @@ class FitRounds:
 
     @cached_property
     def _search(self) -> Inference:
-        search = Inference(self.fit, read_fitted_treatments(self.fit))
+        search = start_inference(self.fit)
         search.complete_stored_rounds(StoreIndex(self._plan.index.root))
         return search
 
@@ -45,7 +48,7 @@ class FitRounds:
 
     def list_partitions(self) -> list[Partition]:
         """The partitions that the search has used so far, and those of its next round."""
-        return self._search.used + self._search.pending
+        return [] if self.fit.is_course else self._search.used + self._search.pending
 
     def find_stored_inputs(self, cell_table: Path) -> list[Path] | None:
         """Inputs from the `cell_table` of the last run, or None if it or a cell is missing."""
@@ -59,6 +62,8 @@ class FitRounds:
     @cached_property
     def markers(self) -> dict[str, list[Path]]:
         """For each missing round's batch, in order, the outputs of its simulation jobs."""
+        if self.fit.is_course:
+            return {}
         settings, largest_cell = self.fit.settings, self.fit.build_largest_cell()
         first_round, treatment_count, cells = 0, 1, [largest_cell]
         with contextlib.suppress(AltruismError):  # The job that reads the dataset reports it.

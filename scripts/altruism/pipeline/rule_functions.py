@@ -142,7 +142,7 @@ class Pipeline:
         rounds = self.fit_rounds[self.get_fit(wildcards).name]
         stored = rounds.find_stored_inputs(self.results / "fits" / rounds.fit.name / "cells.csv")
         job, settings = ["report_fit", rounds.fit.name], (rounds.fit, self.study.datasets)
-        paths = self._update_fingerprints(job, "tables", settings, force=not stored)
+        paths = self._update_fingerprints(job, "tables", settings, force=stored is None)
         if stored and all(fingerprints.is_complete(self.context.resolve_path(p)) for p in paths):
             return {"cells": stored, "fingerprints": paths}
         return {"cells": rounds.list_markers_before(None), "fingerprints": paths}

@@ -25,6 +25,7 @@ class FitSection(NamedTuple):
     posterior: pd.DataFrame
     differences: pd.DataFrame
     best: pd.DataFrame
+    is_course: bool
 
 
 def format_fit_label(checks: pd.DataFrame) -> str:
@@ -54,17 +55,28 @@ def build_fit_section(directory: ResultDirectory) -> FitSection:
         _format_estimates(posterior).assign(mark=posterior["treatment"].map(marks)),
         _format_estimates(directory.read_table("differences.csv")),
         best.assign(mark=best["treatment"].map(marks)),
+        "round" in directory.read_table("predictive.csv"),
     )
 
 
 def _describe_fit(directory: ResultDirectory, best: pd.DataFrame, free: list[str]) -> Iterator[str]:
-    has_expectations = directory.read_table("predictive.csv")["variable"].nunique() > 1
-    yield (
-        "The gifts of one simulated population, at the end of its run, were fitted to the "
-        f"histogram of donations in {format_name(best['dataset'].iloc[0])}"
-        + ", and its aspirations to that of expectations" * has_expectations
-        + (", for each treatment apart." if len(best) > 1 else ".")
-    )
+    predictive = directory.read_table("predictive.csv")
+    has_expectations = predictive["variable"].nunique() > 1
+    dataset = format_name(best["dataset"].iloc[0])
+    if "round" in predictive:
+        method = (
+            "Simulated sessions of the same sizes and lengths were fitted to the course of the "
+            f"gifts{' and expectations' * has_expectations} in {dataset}, round by round"
+        )
+    else:
+        method = (
+            "The gifts of one simulated population, at the end of its run, were fitted to the "
+            f"histogram of donations in {dataset}"
+        ) + ", and its aspirations to that of expectations" * has_expectations
+    yield method + (", for each treatment apart." if len(best) > 1 else ".")
+    if "round" in predictive:
+        yield "Unless start is set, the agents start from the answers of the first round."
+        yield "This method is not the paper's, and is validated on simulated sessions only."
     yield f"Free: {', '.join(map(format_parameter_label, free)) or 'nothing'}."
     parameters = best.loc[:, "treatment":].rename(columns={"treatment": "cell"})
     fixed = list_settings(parameters.assign(**dict.fromkeys(free, math.nan)))

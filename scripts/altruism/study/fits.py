@@ -13,6 +13,7 @@ from altruism.config.rule_parameters import get_own_fields
 from altruism.config.settings import Settings
 from altruism.config.validation import raise_config_error
 from altruism.errors import AltruismError
+from altruism.parameters import STOP_RULE_PARAMETERS
 from altruism.simulation.rules import Rule
 from altruism.store.cells import Cell
 from altruism.store.inputs import CellInputs
@@ -40,6 +41,11 @@ class Fit:
     def rules(self) -> list[Rule]:
         return list({id(inputs.rule): inputs.rule for inputs in self.inputs}.values())
 
+    @property
+    def is_course(self) -> bool:
+        """Whether the dataset's sessions are fitted round by round, and not as a histogram."""
+        return bool(self.dataset.settings and self.dataset.settings.round_column)
+
     def build_cell(self, point: Point) -> Cell:
         return self.builder.build_cell(self.fixed | point)
 
@@ -58,7 +64,9 @@ class Fit:
         # The first round is a power of two, for the balance of the Sobol sequence.
         if self.settings.budget is None:
             choices = (prior for prior in self.free.values() if not isinstance(prior, Interval))
-            size = max(32 << min(len(self.free), 4), 32 * math.prod(map(len, choices)))
+            # The statistics of a course are nearly linear in the parameters, and need fewer.
+            doubling_count = min(len(self.free), 2 if self.is_course else 4)
+            size = max(32 << doubling_count, 32 * math.prod(map(len, choices)))
             sizes = [min(size * treatment_count, limit) for size in _DEFAULT_ROUND_SIZES]
             return [_round_to_power_of_two(min(size, limit // 4)), *sizes, closest_size]
         prior_size = _round_to_power_of_two(max(limit // 4, 8))
@@ -87,6 +95,14 @@ def build_fit(
         )
     fixed = settings.model.get_specified_values() | fit_settings.get_specified_values()
     free = builder.label_files(fit_settings.free.get_specified_values())
+    if dataset.settings and dataset.settings.round_column:
+        own_names = fit_settings.get_specified_values().keys() & STOP_RULE_PARAMETERS
+        if names := sorted(own_names | (free.keys() & {"agents", "rounds", *STOP_RULE_PARAMETERS})):
+            raise AltruismError(
+                f"{key}: the dataset has `round_column`, so its sessions give the size and the "
+                f"length of each run. Remove {', '.join(names)}."
+            )
+        fixed = {name: value for name, value in fixed.items() if name not in STOP_RULE_PARAMETERS}
     if errors := list(
         check_unread_inputs(free | fit_settings.get_specified_values(), fixed | free)
     ):
