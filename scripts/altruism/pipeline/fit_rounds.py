@@ -22,10 +22,10 @@ from altruism.store.index import StoreIndex
 from altruism.study.fits import Fit
 lazy from altruism.fitting.inference import Inference, start_inference
 
-# Without a `budget`, most fits end within this many rounds after the first.
-_TYPICAL_POSTERIOR_ROUND_COUNT = 3
+# Without a `budget`, most fits take from a third to three times the cells of this many rounds.
+_TYPICAL_POSTERIOR_ROUND_COUNT = 4
 # The time of the analysis, which uses one core: for each cell, and each treatment in each round.
-_SECONDS_PER_TRIAL, _SECONDS_PER_ESTIMATE = 3e-3, 0.4
+_SECONDS_PER_TRIAL, _SECONDS_PER_ESTIMATE = 6e-3, 0.6
 
 
 class FitRounds:
