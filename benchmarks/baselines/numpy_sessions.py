@@ -18,7 +18,7 @@ def simulate_sessions(
     rng = np.random.default_rng(1)
 
     def report_amounts(amounts: np.ndarray) -> np.ndarray:
-        noisy: np.ndarray = rng.normal(amounts, response_noise).clip(0, 1)
+        noisy: np.ndarray = (amounts + rng.normal(0, response_noise, amounts.size)).clip(0, 1)
         rounded: np.ndarray = np.rint(noisy * token_count) / token_count
         return rounded
 

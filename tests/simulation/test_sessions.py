@@ -21,7 +21,7 @@ SESSION = {"agents": 16, "rounds": 15}
 LABORATORY = SESSION | {"token_count": 10, "noise": 0.1, "response_noise": 0.05}
 
 
-def record(session_count, start=frozendict(), first_session=0, **values):
+def record_games(session_count, start=frozendict(), first_session=0, **values):
     model = build_model(**values)
     numbers = range(first_session, first_session + session_count)
     return sessions.record_sessions(model, CellSeed(model.parameters, SEED), numbers, start)
@@ -73,7 +73,11 @@ def replay_session(model, log, session, initial):
 )
 def test_a_python_replay_of_the_games_gives_the_same_values(values):
     values = SESSION | {"token_count": 7} | values
-    model, log, records = build_model(**values), record(3, **values), simulate_records(3, **values)
+    model, log, records = (
+        build_model(**values),
+        record_games(3, **values),
+        simulate_records(3, **values),
+    )
     initial = create_batch(model, 3).agents
     for session in range(3):
         donations, gifts, aspirations = replay_session(model, log, session, initial)
@@ -101,7 +105,7 @@ def test_a_python_replay_of_the_games_gives_the_same_values(values):
     ],
 )
 def test_recording_changes_no_value(values):
-    log, records = record(4, **SESSION | values), simulate_records(4, **SESSION | values)
+    log, records = record_games(4, **SESSION | values), simulate_records(4, **SESSION | values)
     # The trajectory precedes a step's event or population update, and an expectation follows it.
     steps = [0, 1, 2, 3, 6, 7, 13, log.role.shape[1] - 1]
     expected = records["trajectory_mean_aspiration"][:, steps]
@@ -109,7 +113,7 @@ def test_recording_changes_no_value(values):
 
 
 def test_an_event_changes_the_recorded_types_from_the_next_round():
-    log = record(20, **SESSION, noise=0.1, schedule=[{"step": 5, "free_rider_share": 0.25}])
+    log = record_games(20, **SESSION, noise=0.1, schedule=[{"step": 5, "free_rider_share": 0.25}])
     is_free_rider = log.type == 2
     assert not is_free_rider[:, :5].any()
     assert (is_free_rider[:, 5:] == is_free_rider[:, 5:6]).all()
@@ -119,7 +123,7 @@ def test_an_event_changes_the_recorded_types_from_the_next_round():
 
 def test_partners_on_a_network_are_neighbours():
     values = SESSION | {"network": "erdos_renyi", "token_count": 10}
-    log = record(1, **values)
+    log = record_games(1, **values)
     edges = set(map(tuple, build_edges(build_model(**values), SEED, 0).tolist()))
     pairs = [(k, log.partner[0, step, k] - 1) for step, k in np.argwhere(log.role[0] == DICTATOR)]
     assert len(pairs) > 50 and {(min(pair), max(pair)) for pair in pairs} <= edges
@@ -128,7 +132,7 @@ def test_partners_on_a_network_are_neighbours():
 def test_response_noise_is_normal_independent_and_not_stored():
     start = {"aspiration": np.array(0.4), "donation": np.array(0.5)}
     values = {"learning_rate": 0, "habituation": 0, "egalitarian_share": 0.25}
-    log = record(100, start, **SESSION, **values, response_noise=0.05)
+    log = record_games(100, start, **SESSION, **values, response_noise=0.05)
     is_dictator, is_confederate = log.role == DICTATOR, log.type != 0
     assert {*log.gave[is_dictator & is_confederate], *log.expected[is_confederate]} == {0.5}
     gifts, expectations = (a[is_dictator & ~is_confederate] for a in (log.gave, log.expected))
@@ -140,24 +144,26 @@ def test_response_noise_is_normal_independent_and_not_stored():
 def test_given_initial_states_replace_all_but_blanks_and_fixed_states():
     values = SESSION | {"agents": 4, "token_count": 100, "free_rider_share": 0.25}
     aspirations = np.array([[0.1, np.nan, -0.0, 0.3], [0.5, np.nan, 1, 0.7]])
-    log = record(2, {"aspiration": aspirations}, **values)
-    own = record(2, **values).expected[:, 0, 1]
+    log = record_games(2, {"aspiration": aspirations}, **values)
+    own = record_games(2, **values).expected[:, 0, 1]
     assert log.expected[:, 0].tolist() == [[0.1, own[0], 0, 1], [0.5, own[1], 1, 1]]
     with pytest.raises(AltruismError, match="initial donation is outside 0 to 1"):
-        record(2, {"donation": np.array(5)}, **values)
+        record_games(2, {"donation": np.array(5)}, **values)
 
 
 def test_a_session_does_not_depend_on_its_batch(monkeypatch):
-    expected = record(9, **LABORATORY)
+    expected = record_games(9, **LABORATORY)
     monkeypatch.setattr(sessions, "_BATCH_SIZE", 500)
-    actual = record(6, first_session=3, **LABORATORY)
+    actual = record_games(6, first_session=3, **LABORATORY)
     assert_records_equal(actual._asdict(), sessions.slice_log(expected, slice(3, 9))._asdict())
 
 
 def test_new_numbers_and_sizes_compile_nothing():
-    record(1, **LABORATORY)
+    record_games(1, **LABORATORY)
     function_count = len(jit._functions)
-    record(2, agents=9, rounds=4, token_count=100, noise=0.3, response_noise=0.2, habituation=0.001)
+    record_games(
+        2, agents=9, rounds=4, token_count=100, noise=0.3, response_noise=0.2, habituation=0.001
+    )
     assert len(jit._functions) == function_count
 
 

@@ -86,18 +86,18 @@ def simulate_sessions(
 
 
 def _build_game_table(cell: Cell, numbers: Array, log: GameLog[Array]) -> pd.DataFrame:
-    def decode(codes: Array, names: list[str]) -> pd.Categorical:
+    def decode_names(codes: Array, names: list[str]) -> pd.Categorical:
         return pd.Categorical.from_codes(codes, pd.Index(names), validate=False)
 
     columns = {
         **dict(zip(("session", "round", "subject"), numbers, strict=True)),
         **log._asdict(),
         "partner": pd.arrays.IntegerArray(log.partner, log.role < 0),
-        "role": decode(log.role, list(ROLES)),
-        "type": decode(log.type, list(cell.model.rule.agent_types)),
+        "role": decode_names(log.role, list(ROLES)),
+        "type": decode_names(log.type, list(cell.model.rule.agent_types)),
     }
     if node_names := get_node_names(cell):
-        columns["subject_name"] = decode(columns["subject"] - 1, node_names)
+        columns["subject_name"] = decode_names(columns["subject"] - 1, node_names)
     return pd.DataFrame(columns, copy=False)
 
 
