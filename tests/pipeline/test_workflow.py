@@ -86,7 +86,10 @@ def test_the_tables_agree_with_the_agents(finished):
     )
     engel = finished.read_table("datasets/engel/histogram.csv")["frequency"]
     distances = finished.read_table("comparisons/noisy/engel/distances.csv")
-    assert distances["total_variation"][2] == pytest.approx(np.abs(frequencies - engel).sum() / 2)
+    # Engel's gifts are whole tokens of ten, and ten tokens share the last bin with nine.
+    tokens = np.rint(donations * 10).astype(int).clip(max=9)
+    gifts = np.bincount(tokens.ravel(), minlength=10) / tokens.size
+    assert distances["total_variation"][2] == pytest.approx(np.abs(gifts - engel).sum() / 2)
     best = finished.read_table("comparisons/noisy/engel/best.csv")
     assert best["total_variation"].item() == distances["total_variation"].min()
 
@@ -96,7 +99,10 @@ def test_a_parameter_with_no_effect_has_no_sensitivity(finished):
         ["measure", "parameter"]
     )
     assert (table.loc["mean_donation", "max_steps"].drop("sampling_share") == 0).all()
-    assert table.loc["mean_donation", "learning_rate"]["total"] > 0.5
+    # The only other parameter accounts for all variance that is not sampling error.
+    learning_rate = table.loc["mean_donation", "learning_rate"]
+    assert learning_rate["total"] > 0
+    assert learning_rate["total_low"] < 1 < learning_rate["total_high"]
 
 
 def test_snakemakes_own_report_and_linter(finished):

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -171,8 +172,10 @@ def test_rule_file_is_an_axis_and_every_cell_has_the_same_columns(directory):
     assert summary["rule_file"].tolist() == ["", "memory.py", "shift.py", "shift.py"]
     assert summary["shift"].fillna(-1).tolist() == [-1, -1, 0, 0.1]
     assert summary[["learners", "reciprocator_count"]].iloc[1].tolist() == [14, 2]
-    # A rule that changes nothing has the paper's random numbers, and so its values.
-    assert summary["mean_donation"][0] == summary["mean_donation"][2] != summary["mean_donation"][3]
+    # A rule that changes nothing has the paper's random numbers, but computes in float64.
+    paper, _, unshifted, shifted = summary["mean_donation"]
+    assert unshifted == pytest.approx(paper, abs=float(np.finfo(np.float32).eps))
+    assert shifted != pytest.approx(paper, abs=0.01)
     parameter_names = list_parameter_columns(summary)
     for name in ("replicates", "histograms", "trajectories"):
         table = pd.read_parquet(results / f"scenarios/a/{name}.parquet")

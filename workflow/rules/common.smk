@@ -49,6 +49,10 @@ def draw_figures(builders, wildcards, inputs, outputs):
     draw_on_worker(draw_scenario_figures, builders, design, LABEL, FIGURE_SETTINGS, paths, outputs)
 
 
+def list_primary_measures(scenario):
+    return [measure.column for measure in scenario.primary_measures]
+
+
 def select_scenarios(applies):
     return [name for name, scenario in pipeline.study.scenarios.items() if applies(scenario)]
 

@@ -19,10 +19,6 @@ OTHER_MEASURES = [m.column for m in MEASURES if m.column not in SHARED_MEASURES]
 OTHER_MEASURES += pipeline.study.settings.measures
 
 
-def list_primary_measures(scenario):
-    return [measure.column for measure in scenario.primary_measures]
-
-
 rule draw_histograms:
     """Draw the paper's Figure 2, the same for all cells, and the trajectories."""
     input:

@@ -33,7 +33,7 @@ _FIT_NAMES = frozenset(FitSettings.model_fields).union(
 )
 _DERIVED_NAME = re.compile(r"(?:sampling_|pooled_|expectation_)?(.+?)(?:_low|_high|_q05|_q95)?")
 _RECORD_NAME = re.compile(
-    r"donations|aspirations|other_parameters"
+    r"donations|aspirations|other_parameters|final_edges|gift_\d+_tokens_frequency"
     r"|agent_(type|index|degree|learning_rate|habituation|state_.*)"
     r"|tracked_(index|degree|type|aspiration|donation)|trajectory_(steps|mean_.*|spread)"
 )
