@@ -11,7 +11,7 @@ import pytest
 from altruism.cli import write_study_directory
 from support.study import ROOT, Study, copy_project
 
-NOTEBOOK_TOOLS = ("nbclient", "ipykernel")
+NOTEBOOK_TOOLS = ("nbclient", "ipykernel", "ipywidgets")
 
 
 def test_init_never_overwrites(tmp_path):

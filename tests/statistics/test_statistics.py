@@ -11,6 +11,7 @@ from altruism.lab.observations import BUILT_IN
 from altruism.statistics import intervals, measures
 from altruism.statistics.contrasts import adjust_holm
 from altruism.statistics.drift import estimate_change
+from altruism.statistics.power import estimate_rejection_rate
 from altruism.statistics.sample import build_sample, describe_sample, resample_histograms
 from altruism.store.tables import read_csv, write_csv
 
@@ -145,3 +146,12 @@ def test_names_stay_text_in_csv_files(tmp_path):
     write_csv(pd.DataFrame({"treatment": names, "gap": -0.5}), tmp_path / "t.csv")
     assert (tmp_path / "t.csv").read_text().splitlines()[1] == "'=1+1,-0.5"
     assert read_csv(tmp_path / "t.csv")["treatment"].tolist() == names
+
+
+def test_power_has_a_95_percent_wilson_interval():
+    control = np.tile([[0.0], [0.01], [0.02]], 100)
+    treated = control + (np.arange(100) < 50)
+    row = estimate_rejection_rate(control, treated)
+    half_width = 1.959964 / (2 * np.sqrt(100 + 1.959964**2))
+    expected = [0.5 - half_width, 0.5, 0.5 + half_width]
+    assert [row["power_low"], row["power"], row["power_high"]] == pytest.approx(expected)
