@@ -1,5 +1,6 @@
 """Long files with a row for each subject and round."""
 
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -124,20 +125,21 @@ def test_a_simulated_table_has_its_tokens_and_its_confederate_last(read):
 
 @pytest.mark.verify
 def test_sessions_as_units_keep_the_level_that_subjects_exceed(read):
-    """Both arms of 400 experiments have the same parameters, and six sessions."""
-    games = simulate_games(sessions=400 * 12, noise=0.1, response_noise=0.05).dropna(subset="gave")
-    games = games[["session", "subject", "gave"]].assign(arm=games["session"] % 2)
+    """The arms of 408 experiments have equal parameters and six sessions. A file holds 24 arms."""
+    games = simulate_games(sessions=34 * 24 * 6, noise=0.1, response_noise=0.05)
+    games = games[["session", "subject", "gave"]].assign(arm=games["session"] % 24).dropna()
     keys = dict.fromkeys(COLUMNS) | {"donation": "gave", "endowment": "1", "by": "arm"}
     units = {
         "session": {"session_column": "session", "subject_column": "subject"},
         "subject": {"cluster_column": ["session", "subject"]},
     }
-    rng, rejections = np.random.default_rng(0), {name: [] for name in units}
-    for index, rows in games.groupby((games["session"] - 1) // 12):
-        for name in units if index < 50 else ["session"]:
+    rng, p_values = np.random.default_rng(0), {name: [] for name in units}
+    for index, rows in games.groupby((games["session"] - 1) // (24 * 6)):
+        for name in units if index < 10 else ["session"]:
             arms = read(rows.to_csv(index=False), **keys | units[name]).values()
-            rejections[name].append(compare_samples(*arms, rng, 199)["p_value_unadjusted"] <= 0.05)
-    rates = {name: np.mean(values) for name, values in rejections.items()}
+            for pair in itertools.batched(arms, 2, strict=True):
+                p_values[name].append(compare_samples(*pair, rng, 199)["p_value_unadjusted"])
+    rates = {name: np.mean(np.array(values) <= 0.05) for name, values in p_values.items()}
     print(rates)
     assert 0.025 <= rates["session"] <= 0.075
     assert rates["subject"] > 0.15

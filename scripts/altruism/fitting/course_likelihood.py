@@ -106,10 +106,12 @@ class CourseLikelihood:
         centres = np.where(counts, np.nansum(curves, axis=0) / np.maximum(counts, 1), 0.5)
         squares = np.nansum((curves - centres) ** 2, axis=0)
         variances = np.where(counts > 1, squares / np.maximum(counts - 1, 1), 1 / 12)
-        row = np.concatenate([means, *self._factorize_covariance(moments), centres, variances])
+        row = np.concatenate(
+            [means, *self._compute_covariance_factors(moments), centres, variances]
+        )
         return row[None].astype(np.float32)
 
-    def _factorize_covariance(self, moments: Array) -> tuple[Array, Array]:
+    def _compute_covariance_factors(self, moments: Array) -> tuple[Array, Array]:
         """Regress each statistic on those before it: the log variances, and the coefficients.
 
         Sessions are independent, so the covariance is the sum of each one's effect on the
@@ -128,7 +130,7 @@ class CourseLikelihood:
         log_variances = 2 * np.log(factor.diagonal()) - bias + math.log(degrees_of_freedom / 2)
         return log_variances, np.linalg.inv(factor / factor.diagonal())[self._lower_indices]
 
-    def _standardize_data(self, statistics: Array) -> tuple[Array, Array]:
+    def _compute_data_distances(self, statistics: Array) -> tuple[Array, Array]:
         """The data's squared Mahalanobis distance, and the covariance's log determinant."""
         row = statistics[..., : self._boundaries[2]].mean(axis=1, dtype=np.float64)
         _, log_variances, coefficients = np.split(row, self._boundaries[:2], axis=1)
@@ -148,7 +150,7 @@ class CourseLikelihood:
 
     def compute_distances(self, statistics: Array) -> Array:
         """The negative log density of the multivariate Student distribution."""
-        distances, log_determinants = self._standardize_data(statistics)
+        distances, log_determinants = self._compute_data_distances(statistics)
         count, degrees = len(self._observed), _TAIL_DEGREES_OF_FREEDOM
         constant = gammaln(degrees / 2) - gammaln((degrees + count) / 2)
         constant += count / 2 * math.log(degrees * math.pi)
@@ -161,13 +163,13 @@ class CourseLikelihood:
         curves = rng.normal(centres, np.sqrt(abs(variances))).clip(0, 1)
         count = len(self._observed)
         distances = count * rng.f(count, _TAIL_DEGREES_OF_FREEDOM, len(statistics))
-        return curves, distances >= self._standardize_data(statistics)[0]
+        return curves, distances >= self._compute_data_distances(statistics)[0]
 
     def tabulate_data(self) -> pd.DataFrame:
         round_numbers = np.arange(1, len(self._round_weights) + 1)
         rounds = round_numbers @ self._round_weights / self._round_weights.sum(axis=0)
-        receipts = (np.arange(RESPONSE_BIN_COUNT) + 0.5) / RESPONSE_BIN_COUNT
-        points = pd.concat([pd.DataFrame({"round": rounds}), pd.DataFrame({"received": receipts})])
+        received = (np.arange(RESPONSE_BIN_COUNT) + 0.5) / RESPONSE_BIN_COUNT
+        points = pd.concat([pd.DataFrame({"round": rounds}), pd.DataFrame({"received": received})])
         table = pd.concat(points.assign(variable=name) for name in _VARIABLES)
         table = table.loc[self._has_point.ravel(), ["variable", "round", "received"]]
         return table.assign(data=self._observed_curves)

@@ -80,9 +80,9 @@ def _build_masks(course: Course) -> Array:
     A simulated subject may have the other role. Her expectation is then missing if that of most
     subjects with that role is, since an experiment may ask only the recipients.
     """
-    has_gift, has_receipt, has_expectation = (~np.isnan(amounts) for amounts in course)
-    masks = [has_gift | has_receipt]
-    for has_role, has_other_role in ((has_gift, has_receipt), (has_receipt, has_gift)):
+    has_gift, is_recipient, has_expectation = (~np.isnan(amounts) for amounts in course)
+    masks = [has_gift | is_recipient]
+    for has_role, has_other_role in ((has_gift, is_recipient), (is_recipient, has_gift)):
         answer_count = (has_role & has_expectation).sum(axis=2, keepdims=True)
         is_asked = 2 * answer_count > has_role.sum(axis=2, keepdims=True)
         masks.append(np.where(has_other_role, is_asked, has_expectation))

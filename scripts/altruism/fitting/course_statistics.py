@@ -33,8 +33,8 @@ class _History(NamedTuple):
 
     has_base: Array
     base: Array
-    last_receipt: Array
-    earlier_receipt: Array  # since the base; or else the base itself
+    last_received: Array
+    earlier_received: Array  # since the base; or else the base itself
     run_length: Array
     run_mean: Array
 
@@ -45,21 +45,23 @@ def _fill_missing(amounts: Array) -> tuple[Array, Array]:
     return np.fmax(values, 0), (values >= 0).astype(np.float32)
 
 
-def _trace_history(answers: Array, has_answer: Array, receipts: Array, has_receipt: Array) -> Array:
+def _trace_history(
+    answers: Array, has_answer: Array, received: Array, is_recipient: Array
+) -> Array:
     """The fields of `_History`. Masks are factors of 0 or 1, which is faster than `np.where`."""
     history = np.zeros((len(answers), len(_History._fields), *answers.shape[1:]), np.float32)
     for index in range(len(answers) - 1):
         old, new = _History(*history[index]), _History(*history[index + 1])
-        has_given, has_received = has_answer[index, 0], has_receipt[index]
+        has_given, has_received = has_answer[index, 0], is_recipient[index]
         length = old.run_length + has_answer[index]
         mean = (old.run_mean * old.run_length + answers[index]) / np.maximum(length, 1)
         ends_run = has_received * np.minimum(length, 1)
         # A round with neither amount may hide a receipt, so the history starts again.
         new.has_base[:] = np.maximum(old.has_base, ends_run) * (has_given + has_received)
         new.base[:] = old.base + ends_run * (mean - old.base)
-        new.last_receipt[:] = old.last_receipt * has_given + receipts[index]
-        earlier = old.last_receipt + ends_run * (mean - old.last_receipt)
-        new.earlier_receipt[:] = old.earlier_receipt * has_given + earlier * has_received
+        new.last_received[:] = old.last_received * has_given + received[index]
+        earlier = old.last_received + ends_run * (mean - old.last_received)
+        new.earlier_received[:] = old.earlier_received * has_given + earlier * has_received
         new.run_length[:], new.run_mean[:] = length * has_given, mean
     return history.swapaxes(0, 1)
 
@@ -67,16 +69,16 @@ def _trace_history(answers: Array, has_answer: Array, receipts: Array, has_recei
 def sum_course(course: Course, round_weights: Array) -> CourseSums:
     """`round_weights`, of shape (rounds, points), assigns each round to a point of the curves."""
     answers, has_answer = _fill_missing(np.stack([course.gave, course.expected], dtype=np.float32))
-    receipts, has_receipt = _fill_missing(course.received)
-    past = _History(*_trace_history(answers, has_answer, receipts, has_receipt))
+    received, is_recipient = _fill_missing(course.received)
+    past = _History(*_trace_history(answers, has_answer, received, is_recipient))
     is_used = has_answer * past.has_base
-    surprise, change = is_used * (past.last_receipt - past.base), is_used * (answers - past.base)
+    surprise, change = is_used * (past.last_received - past.base), is_used * (answers - past.base)
     # A gift may be capped by what its giver expects, and an expectation may rise faster than fall.
     kink = surprise.copy()
-    kink[:, 0] = (past.base + past.last_receipt)[:, 0] / 2 + answers[:, 1] - 1
+    kink[:, 0] = (past.base + past.last_received)[:, 0] / 2 + answers[:, 1] - 1
     columns = [
         *(is_used, surprise, is_used * (past.base - 0.5)),
-        *(is_used * (past.earlier_receipt - past.base), is_used * np.maximum(kink, 0), change),
+        *(is_used * (past.earlier_received - past.base), is_used * np.maximum(kink, 0), change),
     ]
     design = np.stack([column.transpose(2, 1, 0, 3) for column in columns], axis=2)
     design = design.reshape(*design.shape[:3], -1)
@@ -92,9 +94,9 @@ def sum_course(course: Course, round_weights: Array) -> CourseSums:
         _sum_subjects(np.stack([is_repeat.sum(axis=0), repeat_squares.sum(axis=0)])).T,
         *np.einsum("wrs,mrvs->wsvm", _find_windows(by_round[0, :, 0] > 0), by_round),
     ]
-    by_receipt = _sum_responses(answers, is_first, past.last_receipt)
+    by_received = _sum_responses(answers, is_first, past.last_received)
     curves = by_round[:2].transpose(3, 2, 0, 1) @ round_weights[: len(answers)]
-    return CourseSums(np.concatenate(parts, -1, dtype=float), np.append(curves, by_receipt, -1))
+    return CourseSums(np.concatenate(parts, -1, dtype=float), np.append(curves, by_received, -1))
 
 
 def _sum_subjects(values: Array) -> Array:
@@ -118,11 +120,11 @@ def _find_windows(is_played: Array) -> Array:
     return np.stack([(rounds > 0) & (rounds <= _WINDOW_ROUND_COUNT) & ~is_late, is_late])
 
 
-def _sum_responses(answers: Array, is_first: Array, receipts: Array) -> Array:
+def _sum_responses(answers: Array, is_first: Array, received: Array) -> Array:
     """The count and total of the first answers after a receipt, for each bin of its amount."""
     _, variable_count, session_count, _ = answers.shape
     groups = np.arange(session_count * variable_count, dtype=np.int32).reshape(session_count, -1).T
-    bins = np.minimum(receipts * RESPONSE_BIN_COUNT + 1e-4, RESPONSE_BIN_COUNT - 1).astype(np.int32)
+    bins = np.minimum(received * RESPONSE_BIN_COUNT + 1e-4, RESPONSE_BIN_COUNT - 1).astype(np.int32)
     indices = (bins + RESPONSE_BIN_COUNT * groups[..., None]).ravel().astype(np.intp)
     shape = session_count, variable_count, RESPONSE_BIN_COUNT
     sums = [

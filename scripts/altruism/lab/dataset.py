@@ -120,7 +120,7 @@ def _has_whole_amounts(decisions: pd.DataFrame) -> bool:
 def _has_several_rounds(decisions: pd.DataFrame, settings: DatasetSettings) -> bool:
     """By the rounds, if the file has them. Otherwise a cluster may be a subject."""
     if "round" in decisions:
-        return decisions["round"].nunique() > 1
+        return bool(decisions["round"].nunique() > 1)
     if settings.subject_column:
         return bool(decisions.filter(["cluster", "subject"]).duplicated().any())
     is_subject = "cluster" in decisions and not settings.session_column
@@ -203,13 +203,15 @@ class _DecisionReader:
             )
         endowment = parse_fixed_endowment(settings) or names[settings.endowment]
         has_donation = is_selected & ~numbers.parsed[amount_name].is_blank
-        donations, expectations, receipts = np.full((3, len(is_selected)), np.nan)
-        has_receipt = np.zeros_like(is_selected)
+        donations, expectations, received = np.full((3, len(is_selected)), np.nan)
+        is_recipient = np.zeros_like(is_selected)
         if name := settings.received_column:
-            has_donation, has_receipt = self._separate_roles(name, has_donation, is_selected)
+            has_donation, is_recipient = self._separate_roles(name, has_donation, is_selected)
             is_kept = bool(settings.kept) and name == amount_name
-            receipts[has_receipt] = self._read_shares(name, endowment, has_receipt, is_kept=is_kept)
-        self.left_out["blank"] += int((is_selected & ~has_donation & ~has_receipt).sum())
+            received[is_recipient] = self._read_shares(
+                name, endowment, is_recipient, is_kept=is_kept
+            )
+        self.left_out["blank"] += int((is_selected & ~has_donation & ~is_recipient).sum())
         donations[has_donation] = self._read_shares(
             amount_name, endowment, has_donation, is_kept=bool(settings.kept)
         )
@@ -222,7 +224,7 @@ class _DecisionReader:
         if re.search(r"(?i)(^|\.)group\.", amount_name) and not settings.round_column:
             has_donation &= ~self._find_group_copies(amount_name, donations, expectations)
             donations[~has_donation] = np.nan
-        is_used = has_donation | has_receipt | ~np.isnan(expectations)
+        is_used = has_donation | is_recipient | ~np.isnan(expectations)
         counts = is_used.astype(np.float64)
         if settings.count_column:
             counts[is_used] = numbers.read_counts(names[settings.count_column], is_used)
@@ -240,24 +242,24 @@ class _DecisionReader:
         if name := settings.subject_column:
             decisions["subject"] = get_row_labels(table, names[name], is_used, "cluster")
         if settings.round_column:
-            decisions = decisions.assign(session=decisions["cluster_0"], received=receipts[is_used])
+            decisions = decisions.assign(session=decisions["cluster_0"], received=received[is_used])
         return decisions.assign(**self._read_round_numbers(names, is_used))
 
     def _separate_roles(
         self, received_name: str, has_donation: Array, is_selected: Array
     ) -> tuple[Array, Array]:
         """The rows with a gift, and those with a receipt."""
-        has_receipt = is_selected & ~self._numbers.parsed[received_name].is_blank
+        is_recipient = is_selected & ~self._numbers.parsed[received_name].is_blank
         if conditions := self._settings.dictator_where:
             (is_dictator,) = self._select_rows(conditions)
-            return has_donation & is_dictator, has_receipt & ~is_dictator
+            return has_donation & is_dictator, is_recipient & ~is_dictator
         problem = (
             f"is in the same row as a gift in `{self._amount_name}`, but a subject has one role in "
             "a round. If the file has amounts for both roles, name the dictators' rows, for "
             "example with `dictator_where: {player.id_in_group: 1}`"
         )
-        reject_rows(self._table.values[received_name], has_donation & has_receipt, problem)
-        return has_donation, has_receipt
+        reject_rows(self._table.values[received_name], has_donation & is_recipient, problem)
+        return has_donation, is_recipient
 
     def _read_round_numbers(self, names: dict[str, str], is_used: Array) -> dict[str, object]:
         """The column `round`, if the settings or the file's header tell the rounds apart."""

@@ -75,7 +75,7 @@ def _describe_fit(directory: ResultDirectory, best: pd.DataFrame, free: list[str
         ) + ", and its aspirations to that of expectations" * has_expectations
     yield method + (", for each treatment apart." if len(best) > 1 else ".")
     if "round" in predictive:
-        yield "Unless start is set, the agents start from the answers of the first round."
+        yield "The data give the tokens and the agents' starting states, unless those are set."
         yield "This method is not the paper's, and is validated on simulated sessions only."
     yield f"Free: {', '.join(map(format_parameter_label, free)) or 'nothing'}."
     parameters = best.loc[:, "treatment":].rename(columns={"treatment": "cell"})
