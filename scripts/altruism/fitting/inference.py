@@ -89,7 +89,7 @@ def start_inference(fit: Fit) -> Inference:
 def _adopt_design(fit: Fit, treatments: Iterable[Observations]) -> Fit:
     """`fit` with the size and the length of the largest sessions, which its tables then show."""
     shapes = [course.gave.shape for data in treatments for course in data.courses]
-    _, round_count, size = map(max, zip(*shapes, strict=True))
+    round_count, size = (max(int(shape[axis]) for shape in shapes) for axis in (1, 2))
     design: Point = {"rounds": round_count, "agents": size}
     for name, value in fit.settings.get_specified_values().items():
         if design.get(name, value) != value:
