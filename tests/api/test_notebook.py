@@ -17,7 +17,7 @@ def test_the_notebook_runs_and_shows_progress_and_each_figure_once(tmp_path):
     (widgets,) = notebook.metadata.widgets.values()
     for widget in widgets["state"].values():  # The sliders' figure, or its error, is kept here.
         outputs += widget["state"].get("outputs", ())
-    assert sum("image/png" in output.get("data", {}) for output in outputs) == 5
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == 6
     assert any("180/180" in output.get("text", "") for output in outputs)
     assert [output for output in outputs if output.get("name") == "stderr"] == []
     assert set(tmp_path.rglob("*")) == paths_before

@@ -133,6 +133,7 @@ def test_the_best_distance_comes_from_fresh_replicates(finished):
     assert fitted["total_variation"].iloc[0] == pytest.approx(best["total_variation"])
 
 
+@pytest.mark.slow
 def test_a_fit_resumes_with_the_same_result_and_follows_its_data(finished, tmp_path):
     study = create_study(tmp_path)
     shutil.copytree(finished.results / "cells", study.results / "cells")
@@ -154,6 +155,7 @@ def test_a_fit_resumes_with_the_same_result_and_follows_its_data(finished, tmp_p
     assert best["total_variation"] == pytest.approx(compute_distance(study, best, range(8, 10)))
 
 
+@pytest.mark.slow
 def test_run_fit_returns_the_workflows_tables(finished, tmp_path):
     settings = {key: value for key, value in FITS["learners"].items() if key != "dataset"}
     table = pd.read_csv(finished.directory / "lab.csv", dtype={"arm": str})
@@ -258,6 +260,7 @@ def test_figures_draw_their_tables(finished):
     assert ax.get_xlim()[1] >= 0.6 and ax.get_ylabel() == "Egalitarian share"
 
 
+@pytest.mark.slow
 def test_editing_a_file_reruns_only_what_depends_on_it(study):
     data = study.directory / "lab.csv"
     data.write_text("arm,role,gave\n=a,1,3\n=a,2,\nb,1,5\nb,1,\n")

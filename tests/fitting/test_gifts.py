@@ -119,6 +119,7 @@ def test_the_token_count_is_inferred(tmp_path, content, settings, token_counts):
     assert [data.token_count for data in treatments.values()] == token_counts
 
 
+@pytest.mark.slow
 def test_the_workflow_and_run_sweep_give_the_same_distances(study):
     (study.directory / "lab.csv").write_text("gave,guess\n1,2\n3,3\n4,5\n")
     lab = {"path": str(study.directory / "lab.csv"), "donation": "gave", "endowment": 20}

@@ -97,6 +97,7 @@ def test_a_write_that_fails_leaves_no_cell_behind(study):
     )
 
 
+@pytest.mark.slow
 def test_damaged_and_unrecognized_files_are_named_and_never_averaged_in(study):
     first, second = (study.results / name for name in study.list_new_cells()[:2])
     before, original = study.read_replicates(), first.read_bytes()

@@ -28,6 +28,7 @@ def assert_frames_equal(first, second):
     pd.testing.assert_frame_equal(first, second, check_exact=True)
 
 
+@pytest.mark.slow
 def test_a_new_grid_value_or_more_replicates_cost_only_themselves(study):
     assert len(study.configure(replicates=100).list_new_cells()) == 4
     before = study.read_replicates()
@@ -73,6 +74,7 @@ def test_respelling_renaming_and_moving_simulate_nothing(study, tmp_path):
     assert other.read_table("headlines.csv")["scenario"].tolist() == ["loud"]
 
 
+@pytest.mark.slow
 def test_edits_rerun_what_they_affect(clone):
     def run_git(*arguments):
         identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
@@ -169,6 +171,7 @@ def test_values_do_not_depend_on_how_the_work_is_divided(tmp_path):
     assert len(set(tables)) == 1
 
 
+@pytest.mark.slow
 def test_a_statistic_that_is_edited_during_a_run_and_restored_leaves_no_stale_table(clone):
     module = clone.directory / "scripts/altruism/tables/cell_statistics.py"
     clone.configure(model={"agents": 1000}, replicates=30)

@@ -59,7 +59,8 @@ def test_a_fit_runs_its_rounds_on_the_cluster(slurm_prefix, tmp_path):
         scenarios={}, fits=fits
     )
     output = study.run(*OPTIONS, cores=None)
-    assert output.count("has been submitted with SLURM jobid") == 3
+    # One job for each round: the prior, the posterior, the closest region and the validation.
+    assert output.count("has been submitted with SLURM jobid") == 4
     local = Study(tmp_path / "local").configure(scenarios={}, fits=fits)
     local.run("results/fits/own/best.csv")
     assert study.read_table("fits/own/best.csv").equals(local.read_table("fits/own/best.csv"))

@@ -33,6 +33,7 @@ def write_snakefile(project, text):
     (project.directory / "Snakefile").write_text(text)
 
 
+@pytest.mark.slow
 def test_a_module_takes_its_config_with_renamed_rules_and_a_prefix(project):
     fits = {"own": {"dataset": "engel", "free": {"noise": [0, 1]}, "budget": 16}}
     first = SMALL | {"seed": 5, "grid": {"habituation": 0.5}, "fits": fits}
@@ -63,6 +64,7 @@ rule both:
     assert "Nothing to be done" in project.run(use_configfile=False)
 
 
+@pytest.mark.slow
 def test_a_configfile_directive_and_an_edit_of_config_are_used(project):
     project.configure(seed=5)
     replace_text(project.config, "agents: 20", "agents: 020")
@@ -76,6 +78,7 @@ def test_a_configfile_directive_and_an_edit_of_config_are_used(project):
     assert "move `configfile:` and any edit of `config` above `include:`" in output
 
 
+@pytest.mark.slow
 def test_a_downstream_rule_reruns_after_its_params_or_its_code_change(project):
     def run_and_read():
         project.run("scaled.txt")
@@ -98,6 +101,7 @@ def test_a_missing_cell_file_is_a_target_and_its_log_is_kept(study):
     assert len(study.list_new_cells(SUMMARY, "--forceall")) == 3
 
 
+@pytest.mark.slow
 def test_reasons_name_what_changed_and_touch_accepts_the_outputs(study):
     study.run(HEADLINES)
     expected = (study.directory / HEADLINES).read_bytes()

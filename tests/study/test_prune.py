@@ -34,6 +34,7 @@ def test_prune_deletes_only_what_it_listed_and_only_when_confirmed(study):
     assert sorted(study.list_cell_files()) == [n for n in old_files if "l0.5_h0.5" not in n]
 
 
+@pytest.mark.slow
 def test_tables_keep_their_cells_when_the_configfile_is_forgotten(study):
     study.configure(fits=FIT).run(SUMMARY, "results/fits/mine/best.csv")
     all_files = study.list_cell_files()
@@ -54,6 +55,7 @@ def test_tables_keep_their_cells_when_the_configfile_is_forgotten(study):
     assert study.list_cell_files().keys() == scenario_files
 
 
+@pytest.mark.slow
 def test_a_second_config_leaves_the_outputs_of_the_first(study):
     one_cell = {"learning_rate": 0.5, "habituation": 0.5}
     study.configure(scenarios={"first_study": one_cell}).run(HEADLINES)

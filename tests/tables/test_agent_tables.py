@@ -204,6 +204,7 @@ def test_invalid_selections_are_refused(directory):
         altruism.load_graph("results", "a")
 
 
+@pytest.mark.slow
 def test_the_workflow_runs_every_extension_in_batches(study):
     scenario = EVERYTHING | EDGE_LIST | {"start_dataset": "lab", "tracked_agent_count": 2}
     study.configure(
