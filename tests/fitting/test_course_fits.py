@@ -10,7 +10,7 @@ import altruism
 from altruism.errors import AltruismError
 from altruism.figures.fit_charts import build_predictive_chart
 from altruism.fitting.course_statistics import compute_course_statistics, sum_course
-from altruism.lab.sessions import Course
+from altruism.lab.courses import Course
 from support.session_support import (
     COLUMNS,
     NOISES,

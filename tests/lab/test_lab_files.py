@@ -16,7 +16,7 @@ from pydantic import ValidationError
 from altruism.config.datasets import DatasetSettings
 from altruism.errors import AltruismError
 from altruism.lab.dataset import read_dataset, read_donation_distribution
-from altruism.lab.labels import select_treatment
+from altruism.lab.row_labels import select_treatment
 
 CASES = Path(__file__).parents[1] / "data" / "lab_cases"
 ROWS = [

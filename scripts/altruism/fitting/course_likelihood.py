@@ -22,8 +22,8 @@ from altruism.fitting.course_statistics import (
     find_supported_statistics,
     sum_course,
 )
+from altruism.lab.courses import Course
 from altruism.lab.observations import Observations
-from altruism.lab.sessions import Course
 from altruism.simulation.responses import round_to_tokens
 from altruism.statistics.measures import PAPER_BINS, get_bin_index
 from altruism.store.cells import Cell, Partition, split_range

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from altruism.arrays import Array
 from altruism.config.validation import ConfigError, format_errors
-from altruism.lab.sessions import Course
+from altruism.lab.courses import Course
 from altruism.parameters import Parameters
 from altruism.simulation.kernel.game_log import DICTATOR
 from altruism.simulation.responses import round_to_tokens

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from altruism.arrays import Array
-from altruism.lab.sessions import Course
+from altruism.lab.courses import Course
 
 RESPONSE_BIN_COUNT = 5
 _WINDOW_ROUND_COUNT = 3

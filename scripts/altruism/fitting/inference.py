@@ -20,8 +20,8 @@ from altruism.fitting.estimate import Estimate
 from altruism.fitting.likelihood import HistogramLikelihood, Likelihood, Summarizer
 from altruism.fitting.sampler import Proposal
 from altruism.lab.dataset import read_dataset
-from altruism.lab.labels import select_treatment
 from altruism.lab.observations import Observations
+from altruism.lab.row_labels import select_treatment
 from altruism.store.cells import Cell, Partition
 from altruism.store.index import StoreIndex
 from altruism.study.fits import Fit

@@ -12,7 +12,8 @@ from altruism.arrays import Array
 from altruism.config.datasets import Condition, DatasetSettings
 from altruism.errors import AltruismError
 from altruism.lab.amounts import NumberReader, compute_shares
-from altruism.lab.columns import (
+from altruism.lab.courses import build_courses, infer_token_count, reject_duplicate_rounds
+from altruism.lab.header import (
     OTREE_GROUP_KEY,
     ROUND_NAME,
     find_column,
@@ -22,16 +23,15 @@ from altruism.lab.columns import (
     list_rounds,
     parse_fixed_endowment,
 )
-from altruism.lab.labels import (
+from altruism.lab.observations import BUILT_IN, Observations
+from altruism.lab.readers.formats import read_table
+from altruism.lab.readers.raw_table import RawTable, reject_rows
+from altruism.lab.row_labels import (
     get_row_labels,
     identify_clusters,
     identify_treatments,
 )
-from altruism.lab.observations import BUILT_IN, Observations
-from altruism.lab.readers.files import read_table
-from altruism.lab.readers.raw_table import RawTable, reject_rows
 from altruism.lab.selection import remove_missing_codes, select_rows
-from altruism.lab.sessions import build_courses, infer_token_count, reject_duplicate_rounds
 from altruism.lab.summary_rows import find_header_rows, find_summary_rows
 from altruism.statistics.sample import Sample, build_sample
 

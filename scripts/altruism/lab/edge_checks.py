@@ -10,8 +10,8 @@ import pandas as pd
 from altruism.arrays import Array
 from altruism.config.datasets import EdgeListSettings
 from altruism.errors import AltruismError
-from altruism.lab.labels import MISSING_VALUES, factorize_text, normalize_labels
 from altruism.lab.readers.raw_table import Row, normalize_text, reject_rows
+from altruism.lab.row_labels import MISSING_VALUES, factorize_text, normalize_labels
 from altruism.lab.summary_rows import TOTAL_PATTERN, is_below_blank_row
 
 _NO_TIE = r"[+-]?0+(?:[.,]0*)?(?:e[+-]?[0-9]+)?|false|no"

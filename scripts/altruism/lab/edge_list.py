@@ -14,11 +14,11 @@ import pyarrow as pa
 from altruism.arrays import Array
 from altruism.config.datasets import EdgeListSettings
 from altruism.errors import AltruismError
-from altruism.lab.columns import find_column, find_header_index
 from altruism.lab.edge_checks import EdgeRows, check_edge_rows, read_ties, simplify_name
-from altruism.lab.labels import MISSING_VALUES, convert_integers, factorize_text
-from altruism.lab.readers.files import GRAPH_SUFFIXES, read_table
+from altruism.lab.header import find_column, find_header_index
+from altruism.lab.readers.formats import GRAPH_SUFFIXES, read_table
 from altruism.lab.readers.raw_table import Layout, RawTable, Row, reject_rows
+from altruism.lab.row_labels import MISSING_VALUES, convert_integers, factorize_text
 from altruism.lab.selection import remove_missing_codes, select_rows
 
 _HEADERS = (

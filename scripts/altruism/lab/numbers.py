@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from altruism.arrays import Array
-from altruism.lab.labels import MISSING_VALUES, factorize_text
+from altruism.lab.row_labels import MISSING_VALUES, factorize_text
 
 _BLANKS = (*MISSING_VALUES, "none")
 # Full-width characters, the minus sign and no-break spaces.

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from altruism.lab.sessions import Course
+from altruism.lab.courses import Course
 from altruism.statistics.sample import Sample
 
 

@@ -7,8 +7,8 @@ from altruism.arrays import Array
 from altruism.config.datasets import Condition
 from altruism.errors import AltruismError
 from altruism.lab.amounts import NumberReader
-from altruism.lab.labels import factorize_text, match_labels, normalize_labels
 from altruism.lab.readers.raw_table import RawTable
+from altruism.lab.row_labels import factorize_text, match_labels, normalize_labels
 
 
 def select_rows(

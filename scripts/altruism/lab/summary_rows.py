@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from altruism.arrays import Array
-from altruism.lab.labels import MISSING_VALUES, convert_integers, factorize_text
+from altruism.lab.row_labels import MISSING_VALUES, convert_integers, factorize_text
 
 # In a column of names, only its meaning sets a label apart. With \s or \S, pandas would use
 # Python's slow regular expressions.

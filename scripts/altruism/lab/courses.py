@@ -7,8 +7,8 @@ import pandas as pd
 
 from altruism.arrays import Array
 from altruism.errors import AltruismError
-from altruism.lab.labels import identify_clusters
 from altruism.lab.readers.raw_table import reject_rows
+from altruism.lab.row_labels import identify_clusters
 
 _MAX_SUBJECT_ROUNDS = 10_000_000
 _MAX_INFERRED_TOKENS = 100
