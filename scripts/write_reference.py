@@ -22,8 +22,9 @@ def iter_key_rows(model: type[BaseModel]) -> Iterator[str]:
     """A row for each key of `model`. A section's table omits the model's parameters."""
     schema = model.model_json_schema()
     yield "| Key | Default | Allowed | Meaning |\n| --- | --- | --- | --- |"
+    repeats_parameters = model is not Parameters and set(PARAMETER_NAMES) <= set(model.model_fields)
     for key, node in schema["properties"].items():
-        if model is Parameters or key not in PARAMETER_NAMES:
+        if not (repeats_parameters and key in PARAMETER_NAMES):
             field = model.model_fields[key]
             default = "" if field.default in (None, {}, [], "") else f"`{field.default}`"
             default = "required" if field.is_required() else default

@@ -71,16 +71,10 @@ def _declare_network_measure(column: str, label: str, description: str) -> Measu
     )
 
 
-def _list_fixed_types(model: CellModel) -> list[int]:
-    agent_types = model.rule.agent_types.values()
-    return [index for index, agent_type in enumerate(agent_types) if agent_type.fixed_state]
-
-
 def _has_fixed_agents(model: CellModel) -> bool:
     """Whether any agent can have a fixed state at the end of a run."""
     counts = model.rule.count_agent_types(model.parameters.apply_events()[-1][1])
-    has_members = any(counts[index] for index in _list_fixed_types(model))
-    return has_members or bool(model.rule.can_update("types"))
+    return bool(model.rule.has_fixed_state @ counts or model.rule.can_update("types"))
 
 
 def _compute_mean_learner_donation(records: Records, model: CellModel) -> Array:
@@ -88,9 +82,7 @@ def _compute_mean_learner_donation(records: Records, model: CellModel) -> Array:
     if (types := records.get("agent_type")) is None:  # The agents are sorted by type.
         counts = model.rule.count_agent_types(model.parameters)
         types = np.repeat(np.arange(len(counts)), counts)
-    is_learning = np.ones(len(model.rule.agent_types), bool)
-    is_learning[_list_fixed_types(model)] = False
-    is_counted = is_learning[types]
+    is_counted = ~model.rule.has_fixed_state[types]
     totals = (records["donations"] * is_counted).astype(np.float64).sum(axis=1)
     with np.errstate(invalid="ignore"):
         means: Array = totals / is_counted.sum(axis=-1)

@@ -411,3 +411,22 @@ def test_generated_rules_agree_with_python(load_body, rule_count):
     success_count, failure_count = np.sum(counts, axis=0)
     assert success_count > 0.5 * rule_count * ROW_COUNT
     assert failure_count > 0.05 * rule_count * ROW_COUNT
+
+
+@pytest.mark.parametrize(
+    ("expression", "call_count"),
+    [
+        ("(gift - a) ** 0.88 if gift >= a else -((a - gift) ** 0.7)", 1),
+        ("math.exp(a) if a < 0.3 else math.exp(gift) if gift < 0.5 else math.exp(a * gift)", 1),
+        ("math.exp(a) if a < gift else math.log(1 + a)", 2),
+        ("(math.exp(a) if a < 0.5 else 0) + (math.exp(gift) if gift < 0.5 else 0)", 2),
+        ("math.exp(0 if a < gift else 1 + a) + (0 if a < gift else math.exp(gift))", 2),
+        ("math.exp(a) if a < gift else math.exp(math.exp(gift))", 2),
+        ("math.exp(a) + ((0 if a < gift else math.exp(gift)) if a < gift else 1)", 2),
+    ],
+)
+def test_only_opposite_branches_share_a_library_call(load_body, expression, call_count):
+    game = specialize_game(load_body(f"return a, gift, {expression}"))
+    groups = codegen._schedule_nodes(game.nodes)
+    assert sum(group[0].operation == "libm" for group in groups) == call_count
+    assert not [*find_mismatches(game, draw_inputs(game, 500, np.random.default_rng(1)))]

@@ -1,6 +1,5 @@
 """The Python interface to laboratory sessions: their games, and the power of an experiment."""
 
-import math
 from collections.abc import Mapping
 from typing import Annotated
 
@@ -15,13 +14,15 @@ from altruism.errors import AltruismError
 from altruism.execution.thread_pool import map_tasks
 from altruism.parameters import DEFAULT_SEED, INTEGER, MAX_STEPS
 from altruism.simulation.kernel.game_log import DICTATOR, ROLES, GameLog
-from altruism.simulation.responses import find_confederates
 from altruism.simulation.seeds import CellSeed
-from altruism.simulation.sessions import allocate_log, record_sessions, slice_log
+from altruism.simulation.sessions import (
+    allocate_log,
+    count_batch_sessions,
+    record_sessions,
+    slice_log,
+)
 from altruism.store.cells import Cell, split_range
 lazy from altruism.statistics.power import estimate_rejection_rate
-
-_TASK_ROW_COUNT = 2**18
 
 
 def _convert_to_list(value: object) -> object:
@@ -162,7 +163,7 @@ def _simulate_outcomes(cell: Cell, sessions: range, call: _PowerCall) -> Array:
     def compute_outcomes(task: range, cancel_flag: Array) -> Array:
         log = record_sessions(cell.model, seed, task, cancel_flag=cancel_flag)
         is_counted = log.role[:, rounds] == DICTATOR
-        is_counted &= ~find_confederates(cell.model, log.type[:, rounds])
+        is_counted &= ~cell.model.rule.has_fixed_state.take(log.type[:, rounds])
         totals = np.where(is_counted, log.gave[:, rounds], 0).sum(axis=(1, 2))
         with np.errstate(invalid="ignore"):
             return np.divide(totals, is_counted.sum(axis=(1, 2)))
@@ -184,5 +185,4 @@ def _check_cell(cell: Cell, session_count: int, held_session_count: int) -> None
 
 
 def _split_sessions(cell: Cell, sessions: range) -> list[range]:
-    row_count = cell.parameters.rounds * cell.parameters.agents
-    return split_range(sessions, math.ceil(_TASK_ROW_COUNT / row_count))
+    return split_range(sessions, count_batch_sessions(cell.model))

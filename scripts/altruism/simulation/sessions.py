@@ -31,6 +31,11 @@ def slice_log(log: GameLog[Array], sessions: slice) -> GameLog[Array]:
     return GameLog(*(values[sessions] for values in log))
 
 
+def count_batch_sessions(model: Model) -> int:
+    session_size = model.parameters.rounds * model.parameters.agents + model.edge_count
+    return max(1, _BATCH_SIZE // session_size)
+
+
 def record_sessions(
     model: Model,
     seed: CellSeed,
@@ -49,7 +54,7 @@ def record_sessions(
     log = out or allocate_log(parameters, len(sessions))
     shape = len(sessions), parameters.agents
     start = {name: np.broadcast_to(values, shape) for name, values in start.items()}
-    batch_length = max(1, _BATCH_SIZE // (parameters.rounds * parameters.agents + model.edge_count))
+    batch_length = count_batch_sessions(model)
     for first in range(0, len(sessions), batch_length):
         rows = slice(first, first + batch_length)
         batch = Batch(model, plans, seed, sessions[rows], batch_log := slice_log(log, rows))

@@ -1,5 +1,6 @@
 """A function without branches: operations on one game's inputs, and the checks that they need."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -116,6 +117,25 @@ def find_live_nodes(roots: Iterable[Node]) -> list[Node]:
             live.add(node)
             pending += node.operands
     return sorted(live, key=lambda node: node.index)
+
+
+def are_exclusive(first: Node, second: Node) -> bool:
+    """Whether one of two conditions requires a term, and the other requires its negation."""
+    return any(
+        term.operation == "not" and term.operands[0] in other_terms
+        for terms, other_terms in itertools.permutations(map(_find_terms, (first, second)))
+        for term in terms
+    )
+
+
+def _find_terms(condition: Node) -> set[Node]:
+    """`condition`, and all that it joins with `and`."""
+    terms, pending = set(), [condition]
+    while pending:
+        if (term := pending.pop()) not in terms:
+            terms.add(term)
+            pending += term.operands if term.operation == "and" else ()
+    return terms
 
 
 class Bounds(NamedTuple):

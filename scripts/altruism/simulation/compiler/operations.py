@@ -291,10 +291,8 @@ class Operations:
     def _call_libm(self, name: str, message: str, *values: object) -> Node:
         """Python raises an exception where C gives a new NaN or a new infinity."""
         graph, operands = self._graph, list(map(self.convert_value, values))
-        if name == "pow" and values[1] == 2:
-            result = graph.add_node("square", "float", operands[0])
-        else:
-            result = self._create_library_call(name, *operands)
+        is_square = name == "pow" and values[1] == 2
+        result = self._create_library_call("square" if is_square else name, *operands)
         is_new_nan = graph.join_with_and(
             self.compare_values(operator.ne, result, result),
             *(self.compare_values(operator.eq, operand, operand) for operand in operands),

@@ -123,6 +123,10 @@ class BlockFunction:
         return tuple(str(node.argument) for node in self.nodes if node.operation == "input")
 
     @property
+    def calls_library(self) -> bool:
+        return any(node.operation == "libm" for node in self.nodes)
+
+    @property
     def draws(self) -> dict[str, str]:
         """The distribution of each input that is a random draw."""
         declared = INITIAL_DRAWS | self.specialization.rule.random_draws | RESPONSE_DRAWS

@@ -221,7 +221,8 @@ class WellMixedEmitter:
         """Play a chunk. Each recipient ends in the left column, and her dictator in the right."""
         row_count, start = self._count_chunk_rows(first_row), Variable(0)
         # A game is one long chain of operations. Two tiles at once keep more of them in flight.
-        if self.games.layout.dtype == "float32" and get_lane_count() < _TILE_ROW_COUNT:
+        game = self.games.game
+        if (game.dtype == "float32" or game.calls_library) and get_lane_count() < _TILE_ROW_COUNT:
             with emit_while(lambda: start.value + _TILE_ROW_COUNT < row_count):
                 self._emit_tiles(replicate, first_row, start.value, 2, step)
                 start.value += 2 * _TILE_ROW_COUNT

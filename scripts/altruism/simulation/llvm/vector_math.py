@@ -7,14 +7,8 @@ import numpy as np
 from altruism.simulation.llvm.emitter import (
     Pointer,
     Value,
-    Variable,
-    allocate_local,
-    broadcast,
     call_intrinsic,
-    call_library,
     define_constant_array,
-    emit_while,
-    pack_bits,
     permute_lanes,
     select,
     to_value,
@@ -34,34 +28,6 @@ def emit_polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     for coefficient in coefficients[2:]:
         result = call_intrinsic("fma", result, x, coefficient)
     return result
-
-
-def emit_library_call(
-    name: str, operands: Sequence[Value], is_needed: Value | None = None
-) -> Value:
-    """Apply a function of the C library to each lane, or to those in the mask `is_needed`.
-
-    Python calls the same function, so the result has the same bits. Other lanes are arbitrary.
-    """
-    lane_count = operands[0].lane_count or 1
-    buffers = [allocate_local(lane_count, np.float64) for _ in operands]
-    for buffer, operand in zip(buffers, operands, strict=True):
-        buffer[0] = operand
-    lanes = Variable((1 << lane_count) - 1 if is_needed is None else pack_bits(is_needed))
-    with emit_while(lambda: lanes.value != 0):
-        lane = emit_find_lowest_bit(lanes.value)
-        buffers[0][lane] = call_library(name, *(buffer[lane] for buffer in buffers))
-        lanes.value &= lanes.value - 1
-    return buffers[0].load(0, lane_count)
-
-
-def emit_square(x: Value) -> Value:
-    """The C library's pow(x, 2), which is x * x unless that is near the middle of two doubles."""
-    product = x * x
-    rounding_error = call_intrinsic("fma", x, x, -product)
-    is_near_middle = ~(product + rounding_error * 1.125 == product)
-    exponent = broadcast(to_value(2, np.float64), x.lane_count)
-    return select(is_near_middle, emit_library_call("pow", [x, exponent], is_near_middle), product)
 
 
 def emit_count_bits(mask: Value) -> Value:

@@ -9,8 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from types import FunctionType
 
+import numpy as np
 from pydantic import PydanticUserError
 
+from altruism.arrays import Array
 from altruism.digests import compute_digest
 from altruism.errors import AltruismError
 from altruism.parameters import Parameters
@@ -66,6 +68,11 @@ class Rule:
     def has_paper_code(self) -> bool:
         """Whether this is rule.py as it is distributed, or a rule file that changes nothing."""
         return self.digest == PAPER_RULE_DIGEST
+
+    @property
+    def has_fixed_state(self) -> Array:
+        """For each type index, whether its agents have a fixed state."""
+        return np.array([bool(agent_type.fixed_state) for agent_type in self.agent_types.values()])
 
     def can_update(self, attribute: str) -> bool:
         """Whether `update_population` can reach this attribute of `population`."""
