@@ -85,6 +85,7 @@ def iter_awkward_cells():
 
 def simulate_cells_and_overrun(selection, index_offset):
     jit.bind_compiled = bind_with_guard_pages
+    from altruism import simulate_sessions
     from altruism.simulation.protocol import ProtocolEmitter
     from support.probes import simulate_records  # The engine must import the replacement.
 
@@ -96,6 +97,8 @@ def simulate_cells_and_overrun(selection, index_offset):
     for cell in iter_awkward_cells() if selection == "awkward" else CELLS:
         for replicate_count in (1, 9):
             simulate_records(replicate_count, **{"steps": 130} | cell)
+    for count in (3, 17) if selection == "awkward" else ():
+        simulate_sessions(sessions=3, agents=count, rounds=3, response_noise=0.1, threads=1)
     print("simulated", flush=True)
     jit.call_compiled(lambda values: values.__setitem__(3, 1), "overrun", np.zeros(3))
 

@@ -1,5 +1,6 @@
 """The Python interface to laboratory sessions: their games, and the power of an experiment."""
 
+import math
 from collections.abc import Mapping
 from typing import Annotated
 
@@ -82,7 +83,8 @@ def simulate_sessions(
         numbers[0, rows] = np.arange(task.start + 1, task.stop + 1, dtype=np.int32)[:, None, None]
         numbers[1:, rows] = round_and_subject
 
-    map_tasks(record_task, _split_sessions(cell, range(call.sessions)), call.thread_count)
+    tasks = _split_sessions(cell, range(call.sessions), call.thread_count)
+    map_tasks(record_task, tasks, call.thread_count)
     return _build_game_table(cell, numbers.reshape(3, -1), GameLog(*map(np.ravel, log)))
 
 
@@ -168,7 +170,7 @@ def _simulate_outcomes(cell: Cell, sessions: range, call: _PowerCall) -> Array:
         with np.errstate(invalid="ignore"):
             return np.divide(totals, is_counted.sum(axis=(1, 2)))
 
-    tasks = _split_sessions(cell, sessions)
+    tasks = _split_sessions(cell, sessions, call.thread_count)
     outcomes = np.concatenate(map_tasks(compute_outcomes, tasks, call.thread_count))
     if np.isnan(outcomes).all():
         raise AltruismError("All gifts of one arm come from agents with a fixed state.")
@@ -184,5 +186,9 @@ def _check_cell(cell: Cell, session_count: int, held_session_count: int) -> None
         raise_config_error(errors)
 
 
-def _split_sessions(cell: Cell, sessions: range) -> list[range]:
-    return split_range(sessions, count_batch_sessions(cell.model))
+def _split_sessions(cell: Cell, sessions: range, thread_count: int) -> list[range]:
+    """Tasks of at most one batch. Unless one suffices, each thread gets equally many."""
+    task_count = math.ceil(len(sessions) / count_batch_sessions(cell.model))
+    if task_count > 1:
+        task_count += -task_count % thread_count
+    return split_range(sessions, math.ceil(len(sessions) / task_count))

@@ -50,7 +50,7 @@ def create_agents(
     if model.rule.reads_group and parameters.network == "groups":
         agents["group"] = np.tile(list_groups(parameters).astype(np.float32), (len(replicates), 1))
 
-    uniforms = draw_values(rng_states, 2 * parameters.agents, "uniform")
+    uniforms = draw_values(rng_states, 2 * parameters.agents, "uniform")[:, : 2 * parameters.agents]
     draws = {name: uniforms[:, index::2] for index, name in enumerate(_KERNEL_DRAWS)}
     if other_draws := {name: value for name, value in start.draws.items() if name not in draws}:
         generators = seed.create_generators(replicates, Stream.INITIAL_DRAWS)

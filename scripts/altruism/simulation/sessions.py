@@ -15,7 +15,7 @@ from altruism.simulation.model import Model
 from altruism.simulation.responses import report_expectations
 from altruism.simulation.seeds import CellSeed
 
-_BATCH_SIZE = 2**18  # rows of the log and edges, summed over the sessions of a batch
+_BATCH_SIZE = 2**19  # rows of the log and edges, summed over the sessions of a batch
 _DTYPES = GameLog(partner="i4", role="i1", type="i1", gave="f8", received="f8", expected="f8")
 _BLANKS = GameLog(0, NO_ROLE, LEARNER_TYPE_INDEX, gave=np.nan, received=np.nan, expected=np.nan)
 
@@ -63,11 +63,10 @@ def record_sessions(
         for values, blank in zip(batch_log, _BLANKS, strict=True):
             values.fill(blank)
         batch.play_phases(np.zeros(1, np.uint8) if cancel_flag is None else cancel_flag)
-        # These draws follow those of the last game, so they change no game.
-        draw_count = batch_log.expected[0].size if parameters.response_noise else 0
-        draws = draw_values(batch.rng_states, draw_count, "normal")
-        expected, types = (a.reshape(len(draws), -1) for a in (batch_log.expected, batch_log.type))
-        report_expectations(model, expected, types, draws)
+        if parameters.changes_responses:
+            # These draws follow those of the last game, so they change no game.
+            draws = draw_values(batch.rng_states, batch_log.expected[0].size, "normal")
+            report_expectations(model, batch_log.expected, batch_log.type, draws)
     return log
 
 

@@ -1,6 +1,7 @@
 """Random numbers, in blocks of 32 words from 16 parallel SFC64 generators."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 import numpy as np
 
@@ -56,8 +57,8 @@ def create_rng_states(seed_words: Array) -> Array:
     return states
 
 
-def draw_values(rng_states: Array, count: int, distribution: str) -> Array:
-    """Advance each row of generators, and return `count` "normal" or "uniform" draws for each."""
+def draw_values(rng_states: Array, count: int, distribution: Literal["normal", "uniform"]) -> Array:
+    """Advance each row of generators, and return rows of `count` draws followed by padding."""
 
     def emit_body(states: Pointer, draws: Pointer, row_count: Value, length: Value) -> None:
         for row in emit_range(0, row_count):
@@ -65,7 +66,7 @@ def draw_values(rng_states: Array, count: int, distribution: str) -> Array:
 
     draws = np.empty((len(rng_states), count + BLOCK_SIZE), np.float32)
     call_compiled(emit_body, distribution, rng_states, draws, len(rng_states), count)
-    return draws[:, :count]
+    return draws
 
 
 def _emit_generate_blocks(state: Pointer, count: Index) -> Iterator[tuple[Value, list[Value]]]:

@@ -220,28 +220,31 @@ class WellMixedEmitter:
     def _emit_games(self, replicate: Value, first_row: Value, step: Value) -> None:
         """Play a chunk. Each recipient ends in the left column, and her dictator in the right."""
         row_count, start = self._count_chunk_rows(first_row), Variable(0)
-        # A game is one long chain of operations. Two tiles at once keep more of them in flight.
-        game = self.games.game
-        if (game.dtype == "float32" or game.calls_library) and get_lane_count() < _TILE_ROW_COUNT:
-            with emit_while(lambda: start.value + _TILE_ROW_COUNT < row_count):
-                self._emit_tiles(replicate, first_row, start.value, 2, step)
-                start.value += 2 * _TILE_ROW_COUNT
-        for tile_start in emit_range(start.value, row_count, _TILE_ROW_COUNT):
-            self._emit_tiles(replicate, first_row, tile_start, 1, step)
+        # A game is one long chain of operations, and a wide vector keeps more of them in flight.
+        # The last rows take half its width if they fit, so that fewer lanes are padding.
+        game, width = self.games.game, _TILE_ROW_COUNT
+        if get_lane_count() < _TILE_ROW_COUNT:
+            wide_width = width * (2 if game.dtype == "float32" or game.calls_library else 1)
+            width = wide_width // 2
+            with emit_while(lambda: start.value + width < row_count):
+                self._emit_rows(replicate, first_row, start.value, wide_width, step)
+                start.value += wide_width
+        for vector_start in emit_range(start.value, row_count, width):
+            self._emit_rows(replicate, first_row, vector_start, width, step)
 
-    def _emit_tiles(
-        self, replicate: Value, first_row: Value, start: Value, tile_count: int, step: Value
+    def _emit_rows(
+        self, replicate: Value, first_row: Value, start: Value, width: int, step: Value
     ) -> None:
-        """Play `tile_count` tiles as one wide vector, from the row `start` of a chunk."""
+        """Play `width` rows as one vector, from the first row of a tile, `start`, of a chunk."""
         lane_count, planes = get_lane_count(), self._get_planes(replicate)
         draw_rows, rows = (
-            [tile * _TILE_ROW_COUNT + row for tile in range(tile_count) for row in order]
-            for order in (ROW_OF_DRAW, _ROW_OF_LANE[self.games.layout.dtype])
+            [tile + row for tile in range(0, width, _TILE_ROW_COUNT) for row in order]
+            for order in (ROW_OF_DRAW, _ROW_OF_LANE[self.games.layout.dtype][:width])
         )
         parts = list(itertools.batched(rows, lane_count, strict=True))
 
         def emit_load_lanes(buffer: Pointer) -> Value:
-            vector = buffer.load(start, len(rows))
+            vector = buffer.load(start, len(draw_rows))
             return shuffle(vector, vector, [draw_rows.index(row) for row in rows])
 
         left_slot = first_row + start
