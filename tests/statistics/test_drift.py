@@ -9,6 +9,7 @@ import altruism
 from altruism.statistics.drift import (
     compute_second_half_change,
     estimate_change,
+    find_discoveries,
     flag_drifting_cells,
 )
 
@@ -39,6 +40,12 @@ def test_a_change_has_students_interval_and_test():
 )
 def test_the_false_discovery_rate_is_five_percent(p_values, expected):
     assert compute_flags(p_values) == expected
+
+
+def test_the_discoveries_are_those_of_scipy():
+    for p_values in np.random.default_rng(1).random((200, 12)) ** 4:
+        expected = stats.false_discovery_control(p_values) <= 0.05
+        assert find_discoveries(p_values).tolist() == expected.tolist()
 
 
 def test_drifting_needs_a_converged_run_and_a_change_that_is_not_negligible():

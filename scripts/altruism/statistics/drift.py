@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 lazy import pandas as pd
-lazy from scipy.stats import false_discovery_control
 
 from altruism.arrays import Array, Records
 from altruism.parameters import Parameters
@@ -51,9 +50,11 @@ def flag_drifting_cells(summary: pd.DataFrame) -> pd.DataFrame:
     if "rounds" in summary:
         is_candidate &= summary["rounds"] == 0
     p_values = np.where(is_candidate, summary["second_half_change_p_value"].fillna(1), 1)
-    # Importing scipy.stats would slow a small sweep by a quarter. The correction at most multiplies
-    # a p-value by their number, so it is skipped if that would change no verdict.
-    is_significant = p_values <= FALSE_DISCOVERY_RATE
-    if (p_values[is_significant] * len(p_values) > FALSE_DISCOVERY_RATE).any():
-        is_significant = false_discovery_control(p_values) <= FALSE_DISCOVERY_RATE
-    return summary.assign(drifting=is_significant)
+    return summary.assign(drifting=find_discoveries(p_values))
+
+
+def find_discoveries(p_values: Array) -> Array:
+    """Benjamini and Hochberg's procedure. Importing SciPy's would slow a small sweep by a fifth."""
+    ordered = np.sort(p_values)
+    limits = FALSE_DISCOVERY_RATE * np.arange(1, len(ordered) + 1) / len(ordered)
+    return np.asarray(p_values <= ordered.max(where=ordered <= limits, initial=-1))
