@@ -70,7 +70,7 @@ def test_an_estimate_errs_by_under_a_hundredth_of_the_last_place(name):
 @pytest.mark.parametrize("count", [40_000, pytest.param(10_000_000, marks=pytest.mark.verify)])
 def test_a_call_gives_the_bits_that_python_gives(name, count):
     operands = draw_operands(name, count)
-    expected = np.fromiter(map(PYTHON_FUNCTIONS[name], *operands), float)
+    expected = np.fromiter(map(PYTHON_FUNCTIONS[name], *operands, strict=True), float)
     np.testing.assert_array_equal(call_library(name, operands), expected)
 
 
