@@ -36,6 +36,7 @@ NETWORK_VALUES: Values = {"network": "erdos_renyi", "transient": 3000}
 C_CASES: dict[str, Values] = {
     "N = 1,000": {},
     "N = 50": {"agents": 50},
+    "N = 60": {"agents": 60},
     "N = 101": {"agents": 101},
     "N = 135": {"agents": 135},
     "N = 30,000": {"agents": 30_000, "transient": 0},
@@ -44,6 +45,7 @@ C_CASES: dict[str, Values] = {
     "`ultimatum.py`": {"rule_file": str(PROJECT / "studies/rules/ultimatum.py")},
     "Erdős–Rényi, degree 4": NETWORK_VALUES,
     "Erdős–Rényi, degree 16": NETWORK_VALUES | {"mean_degree": 16},
+    "Erdős–Rényi, degree 4, N = 30": NETWORK_VALUES | {"agents": 30},
     "Lattice, N = 1,024": NETWORK_VALUES | {"network": "lattice", "agents": 1024},
     "Barabási–Albert, degree 4": NETWORK_VALUES | {"network": "barabasi_albert"},
 }

@@ -284,3 +284,16 @@ def test_fits_over_the_same_ranges_share_their_first_round():
         for budget, share in ((100, 0.1), (400, 0.9))
     )
     assert len(small) == 16 and small == large[:16]
+
+
+def test_draws_stop_early_only_where_the_replicates_are_too_few():
+    def estimate(donations, budget):
+        treatments = {"": build_observations(donations)}
+        return run_inference(build_fit(NOISE, budget), treatments).estimates[""].sample
+
+    misfit = estimate(np.tile([0.0, 0.5], 5000), budget=64)
+    draw_count = compute_effective_size(misfit.weights)
+    assert 4 / misfit.simulation_variance <= draw_count < 1600
+    assert misfit.effective_size < 100
+    precise = estimate(draw_donations({"noise": 0.3}, 30, seed=1), budget=64)
+    assert compute_effective_size(precise.weights) >= 1600

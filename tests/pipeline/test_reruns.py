@@ -40,7 +40,9 @@ def test_a_new_grid_value_or_more_replicates_cost_only_themselves(study):
     assert sorted(re.findall(r"output: results/(cells/\S+)", dry)) == new
     assert all("/l0.3_" in name for name in new)
 
-    new = study.configure(replicates=200).list_new_cells()
+    dry = study.configure(replicates=200).run(HEADLINES, "-n")
+    assert "0 cells stored, 0 to simulate, 4 to extend with replicates" in dry
+    new = study.list_new_cells()
     assert len(new) == 4
     assert all("_r100-199_" in name for name in new)
     assert_frames_equal(

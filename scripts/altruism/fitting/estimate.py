@@ -14,9 +14,11 @@ from altruism.fitting.likelihood import Likelihood
 from altruism.fitting.posterior import Posterior, compute_effective_size, resample_indices
 from altruism.fitting.sampler import Draws, Proposal, adapt_proposal
 
-TARGET_EFFECTIVE_SAMPLES = 400
+TARGET_EFFECTIVE_SAMPLES, MIN_EFFECTIVE_SAMPLES = 400, 100
 # Draws cost little, so they get the smaller share of the Monte Carlo variance.
 _TARGET_EFFECTIVE_DRAWS, _MAX_DRAW_COUNT, _BATCH_SIZE = 1600, 32_768, 256
+_MIN_DRAW_COUNT = 2048  # before the replicates are judged to be too few
+_DRAWS_PER_REPLICATE = _TARGET_EFFECTIVE_DRAWS / TARGET_EFFECTIVE_SAMPLES
 _PREDICTION_COUNT = 999
 _HALF_SAMPLE_COUNT = 16
 _DISTANCE_RESOLUTION = 1e-3
@@ -68,6 +70,16 @@ class WeightedSample:
         return float(variance / self._emulator.replicates_per_row)
 
     @property
+    def has_enough_draws(self) -> bool:
+        """Whether the draws are at their target, or far outnumber replicates that are too few."""
+        effective_count, variance = compute_effective_size(self.weights), self.simulation_variance
+        lacks_replicates = (
+            len(self.positions) >= _MIN_DRAW_COUNT and variance > 1 / MIN_EFFECTIVE_SAMPLES
+        )
+        target = _DRAWS_PER_REPLICATE / variance if lacks_replicates else _TARGET_EFFECTIVE_DRAWS
+        return bool(effective_count >= target)
+
+    @property
     def effective_size(self) -> float:
         """The number of independent posterior samples with the error of draws and replicates."""
         variance = 1 / float(compute_effective_size(self.weights)) + self.simulation_variance
@@ -97,7 +109,7 @@ class Estimate:
         while len(sample.positions) < _MAX_DRAW_COUNT:
             count = max(_BATCH_SIZE, len(sample.positions) // 4)
             sample.add_draws(self.proposal.draw_sample(count, rng))
-            if compute_effective_size(sample.weights) >= _TARGET_EFFECTIVE_DRAWS:
+            if sample.has_enough_draws:
                 break
         return sample
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from altruism.fitting.best_cell import tabulate_best_cell
-from altruism.fitting.estimate import Estimate
+from altruism.fitting.estimate import MIN_EFFECTIVE_SAMPLES, Estimate
 from altruism.fitting.inference import CellReader, Inference, iter_stored_cells
 from altruism.fitting.posterior import summarize_differences, summarize_marginals
 from altruism.lab.dataset import read_dataset
@@ -20,7 +20,6 @@ from altruism.store.tables import read_csv, write_csv
 from altruism.study.input_files import Dataset
 
 _SIGNIFICANCE_LEVEL = 0.05
-_MIN_EFFECTIVE_SAMPLES = 100
 _MIN_SAMPLES_FOR_VERDICT = 10  # With fewer, a check that does not reject shows nothing.
 _QUANTILE_COLUMNS = ["parameter", "median", "low", "high"]
 _POSTERIOR_COLUMNS = [
@@ -71,7 +70,7 @@ def _is_rejected(estimate: Estimate) -> bool:
 
 
 def _has_too_few_samples(estimate: Estimate) -> bool:
-    return estimate.posterior.effective_size < _MIN_EFFECTIVE_SAMPLES
+    return estimate.posterior.effective_size < MIN_EFFECTIVE_SAMPLES
 
 
 def tabulate_posterior(inference: Inference, treatment: str) -> dict[str, pd.DataFrame]:
@@ -139,7 +138,7 @@ def _format_summary(estimate: Estimate, budget: int | None) -> str:
         remedy = "Remove or increase `budget`" if budget else "Increase `replicates`"
         summary += (
             f" Warning: the effective number of posterior samples is {int(effective_size)}, below "
-            f"{_MIN_EFFECTIVE_SAMPLES}, so the intervals and this check are imprecise. {remedy}, "
+            f"{MIN_EFFECTIVE_SAMPLES}, so the intervals and this check are imprecise. {remedy}, "
             "or narrow the ranges."
         )
     return summary

@@ -91,9 +91,12 @@ class SimulationPlan:
             names = [name for cell_names in names_by_cell for name in cell_names]
             outputs = sorted({self._output_by_file_name[n] for n in names if n in self.missing})
             stored_count = sum(self.missing.keys().isdisjoint(files) for files in names_by_cell)
+            new_count = sum(self.missing.keys() >= set(files) for files in names_by_cell)
+            message = f"{scenario}: {stored_count:,} cells stored, {new_count:,} to simulate"
+            if partial_count := len(names_by_cell) - stored_count - new_count:
+                message += f", {partial_count:,} to extend with replicates"
             self.log_preview(
-                f"{scenario}: {stored_count:,} cells stored, "
-                f"{len(names_by_cell) - stored_count:,} to simulate",
+                message,
                 {output: sum(map(estimate_cpu_seconds, self.jobs[output])) for output in outputs},
             )
             stored = self.select_stored_inputs(n for n in names if n not in self.missing)
