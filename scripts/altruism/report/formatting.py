@@ -8,7 +8,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from altruism.figures.labels import SYMBOLS, append_member_counts, format_setting, format_values
+from altruism.figures.labels import (
+    SYMBOLS,
+    affect_member_counts,
+    append_member_counts,
+    format_setting,
+    format_values,
+)
 from altruism.tables.sweep import find_ignoring_rows
 
 _DEFAULT_DECIMALS = 3
@@ -83,8 +89,10 @@ def describe_cells(cells: pd.DataFrame, names: Sequence[str], is_sampled: bool) 
     prefixes = {name: format_setting(name, "").partition(" = ")[0] for name in names}
     texts = [
         ", ".join(f"{prefix} = {row[name]}" for name, prefix in prefixes.items() if row[name])
-        for _, row in format_parameter_columns(cells, names).iterrows()
+        for _, row in format_parameter_columns(cells, names)[list(names)].iterrows()
     ]
+    if not affect_member_counts(names):
+        return texts
     return [
         append_member_counts(text, exact_cells.iloc[[index]], names)
         for index, text in enumerate(texts)

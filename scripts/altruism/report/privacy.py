@@ -59,19 +59,15 @@ def contains_home(path: Path) -> bool:
     return compile_home_pattern().search(content) is not None
 
 
-def _finalize_value(value: object) -> object:
-    """Redact each plain text that a template prints. Markup consists of such texts."""
-    is_plain_text = type(value) is str
-    return redact_home(str(value)) if is_plain_text else value
-
-
 def create_environment() -> jinja2.Environment:
     """The Jinja environment of the report and of the archive's README."""
+    redact_cached = cache(redact_home)  # Tables repeat most of their texts.
     return jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=jinja2.select_autoescape(["html"]),
         undefined=jinja2.StrictUndefined,
-        finalize=_finalize_value,
+        # Each plain text that a template prints. Markup consists of such texts.
+        finalize=lambda value: redact_cached(value) if type(value) is str else value,
         trim_blocks=True,
         lstrip_blocks=True,
     )
