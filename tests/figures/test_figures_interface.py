@@ -1,6 +1,8 @@
 """The plot functions, `Sweep`, the `figures` settings, and the files of a figure."""
 
+import io
 import os
+import pickle
 import re
 import subprocess
 import sys
@@ -12,6 +14,7 @@ import matplotlib
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from numpy.testing import assert_allclose
 from PIL import Image
 
 from altruism.config.figures import FigureFiles, FigureSettings
@@ -21,6 +24,7 @@ from altruism.errors import AltruismError
 from altruism.figures.measure_charts import build_measure_chart
 from altruism.figures.output import save_chart
 from altruism.figures.plots import plot_heatmap, plot_histograms, plot_trajectories
+from altruism.figures.style import apply_settings, use_plain_text
 from altruism.tables.sweep import read_sweep
 from support.figure_checks import list_drawn_texts
 from support.figure_tables import create_grid_sweep, create_sampled_sweep, create_sweep_of_points
@@ -150,6 +154,35 @@ def test_files_have_the_configured_width_and_resolution(sweep, tmp_path):
     )
     data = pd.read_csv(files.data)
     pd.testing.assert_frame_equal(data, sweep.summary[data.columns])
+
+
+def test_png_has_the_pixels_that_matplotlib_writes(sweep, tmp_path):
+    settings = FigureSettings(width_mm=101, dpi=97)
+    with apply_settings(settings), use_plain_text():
+        chart = build_measure_chart(sweep, None, "mean_donation")
+    save_chart(lambda: chart, settings.get_files(tmp_path / "map").paths, settings, "")
+    with apply_settings(settings), use_plain_text():
+        chart.figure.savefig(tmp_path / "expected.png", dpi=97)
+    with Image.open(tmp_path / "map.png") as image:
+        image.verify()  # The checksum of every chunk.
+    with Image.open(tmp_path / "map.png") as image, Image.open(tmp_path / "expected.png") as other:
+        assert (image.mode, image.size) == ("RGB", other.size)
+        assert image.tobytes() == other.convert("RGB").tobytes()
+
+
+@pytest.mark.parametrize("rc_params", [{}, {"figure.autolayout": True}])
+def test_saved_figure_is_laid_out_again_after_an_edit(sweep, rc_params):
+    with matplotlib.rc_context(rc_params):
+        figure = plot_heatmap(sweep)
+        figure.savefig(io.BytesIO())
+        figure = pickle.loads(pickle.dumps(figure))
+        figure.axes[0].set_ylabel("A label\nof\nseveral\nlines")
+        figure.savefig(io.BytesIO())
+    assert 0 <= figure.axes[0].yaxis.label.get_window_extent().x0 < 10
+    positions = [ax.get_position().extents for ax in figure.axes]
+    figure.set_layout_engine("constrained")
+    figure.draw_without_rendering()
+    assert_allclose(positions, [ax.get_position().extents for ax in figure.axes], atol=0.005)
 
 
 @pytest.mark.parametrize("titles", [True, False])

@@ -5,8 +5,7 @@ import itertools
 from matplotlib.text import Text
 
 from altruism.config.figures import FigureSettings
-from altruism.figures.chart import lay_out_figure
-from altruism.figures.output import freeze_layout
+from altruism.figures.chart import freeze_layout, lay_out_figure
 from altruism.figures.style import apply_settings, use_plain_text
 
 

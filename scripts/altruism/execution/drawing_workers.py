@@ -25,6 +25,11 @@ def reset_interactive_backend() -> None:
         os.environ["MPLBACKEND"] = "agg"
 
 
+def _initialize_process() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    gc.disable()  # It would slow the imports. `save_chart` collects the garbage of each figure.
+
+
 @cache
 def _get_executor(worker: int) -> Executor:
     if worker == _THREAD_WORKER:  # One fixed thread, since each would retain the memory it freed.
@@ -32,8 +37,7 @@ def _get_executor(worker: int) -> Executor:
     process: Executor = loky.ProcessPoolExecutor(
         1,
         timeout=20,
-        initializer=signal.signal,
-        initargs=(signal.SIGINT, signal.SIG_DFL),
+        initializer=_initialize_process,
         env={"ARROW_DEFAULT_MEMORY_POOL": "system"},
     )
     return process

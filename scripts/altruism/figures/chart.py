@@ -6,15 +6,20 @@ import itertools
 import math
 import string
 from collections.abc import Callable, Iterator, Sequence
-from typing import Concatenate, NamedTuple
+from typing import Any, Concatenate, NamedTuple
 
+import matplotlib
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import FigureCanvasAgg, RendererAgg
 from matplotlib.container import Container
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.transforms import Bbox
 
+from altruism.arrays import Array
 from altruism.figures.style import (
     POINTS_PER_INCH,
     get_figure_width,
@@ -29,6 +34,8 @@ _PADDING = 6  # In points: that of constrained layout, on both sides together.
 MAX_CATEGORY_WIDTH = 11
 _MIN_PANEL_WIDTH = 15.5
 _LEGEND_HANDLE_WIDTH = 5
+# Otherwise a figure whose layout engine is set to None gets another.
+_NO_DEFAULT_LAYOUT: Any = {"figure.autolayout": False, "figure.constrained_layout.use": False}
 
 
 class Size(NamedTuple):
@@ -38,14 +45,76 @@ class Size(NamedTuple):
     height: float
 
 
+def _cache_margins(axis: Axis) -> Callable[..., Bbox]:
+    """A `get_tightbbox` that measures `axis` once, and then keeps its margins around the axes."""
+    measure, frame = axis.get_tightbbox, axis.axes.bbox
+    margins: Array | None = None
+
+    def get_tightbbox(*args: Any, **kwargs: Any) -> Bbox:
+        nonlocal margins
+        if margins is None:
+            box = Bbox.union([frame, measure(*args, **kwargs) or frame])
+            margins = box.get_points() - frame.get_points()
+        return Bbox(frame.get_points() + margins)
+
+    return get_tightbbox
+
+
+class _LayoutEngine(ConstrainedLayoutEngine):
+    """Constrained layout that measures each axis once, and not two to four times."""
+
+    def execute(self, fig: Figure) -> None:
+        axis_artists = [axis for ax in fig.axes for axis in (ax.xaxis, ax.yaxis)]
+        for axis in axis_artists:
+            vars(axis)["get_tightbbox"] = _cache_margins(axis)
+        try:
+            super().execute(fig)
+        finally:
+            for axis in axis_artists:
+                del vars(axis)["get_tightbbox"]
+
+
+class _Canvas(FigureCanvasAgg):
+    """Keeps the sizes of texts when the figure is resized, which replaces its renderer."""
+
+    def __init__(self, figure: Figure) -> None:
+        super().__init__(figure)
+        self._create_text_measurer = functools.cache(
+            lambda dpi: functools.cache(RendererAgg(1, 1, dpi).get_text_width_height_descent)  # type: ignore[no-untyped-call]
+        )
+
+    def get_renderer(self) -> RendererAgg:
+        renderer: RendererAgg = super().get_renderer()  # type: ignore[no-untyped-call]
+        vars(renderer)["get_text_width_height_descent"] = self._create_text_measurer(renderer.dpi)
+        return renderer
+
+
+def freeze_layout(figure: Figure) -> None:
+    """Run the layout for the last time. Matplotlib would draw the figure once more to do that."""
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+    with matplotlib.rc_context(_NO_DEFAULT_LAYOUT):
+        figure.set_layout_engine(None)
+
+
 class ChartFigure(Figure):
     """A figure that Jupyter displays without pyplot, and that pyplot does not keep alive."""
 
     def __init__(self, height: float, panel_aspect: float) -> None:
         size = (get_figure_width() / POINTS_PER_INCH, height / POINTS_PER_INCH)
-        super().__init__(size, layout="constrained")
+        super().__init__(size, layout=_LayoutEngine())
         self.panel_aspect = panel_aspect  # A panel's height over its width, after layout.
         self.size_callbacks: list[Callable[[Size], None]] | None = []  # None after layout.
+
+    def savefig(self, *args: Any, **kwargs: Any) -> None:
+        engine = self.get_layout_engine()
+        freeze_layout(self)
+        try:
+            with matplotlib.rc_context(_NO_DEFAULT_LAYOUT):
+                super().savefig(*args, **kwargs)
+        finally:
+            if engine:
+                self.set_layout_engine(engine)
 
     def _repr_png_(self) -> bytes:
         buffer = io.BytesIO()
@@ -82,7 +151,10 @@ def create_figure(
     aspect *= 2 / 3 if panel_count == 1 else 1
     figure = ChartFigure(row_count * (aspect * width / column_count + 2 * font_size), aspect)
     grid = figure.add_gridspec(row_count, column_count)
-    return figure, [figure.add_subplot(grid[index]) for index in range(panel_count)]
+    axes = [figure.add_subplot(grid[index]) for index in range(panel_count)]
+    for ax in axes:
+        ax.spines[:].set_in_layout(False)  # To measure a spine, Matplotlib updates every tick.
+    return figure, axes
 
 
 def build_empty_chart(title: str, reason: str) -> Chart:
@@ -124,7 +196,7 @@ def lay_out_figure(figure: Figure, title: str) -> None:
     """Add `title`, measure the panels, and fit the figure's height and its text to their width."""
     engine, grid = figure.get_layout_engine(), figure.axes[0].get_gridspec()
     assert isinstance(figure, ChartFigure) and engine and grid
-    FigureCanvasAgg(figure)
+    _Canvas(figure)
     if title:
         font_size = get_font_size("figure.titlesize")
         figure.suptitle(wrap_text(title, 0.95 * get_figure_width(), font_size))

@@ -17,8 +17,8 @@ from altruism.figures.labels import (
     format_setting,
 )
 from altruism.parameters import ParameterValue
-from altruism.tables.headlines import select_example_cells
 from altruism.tables.sweep import Sweep, find_ignoring_rows, match_values
+lazy from altruism.tables.headlines import select_example_cells
 
 MAX_FACETS = 36
 MAX_PANELS = 400

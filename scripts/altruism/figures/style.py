@@ -54,8 +54,6 @@ def apply_settings(settings: FigureSettings) -> Iterator[None]:
     width = settings.width_mm / MILLIMETRES_PER_INCH
     required = {
         "figure.figsize": (width, width),
-        "figure.autolayout": False,
-        "figure.constrained_layout.use": False,
         "savefig.bbox": "standard",  # "tight" would change the width.
     }
     named_style = settings.style if settings.style not in (None, "default") else {}
@@ -120,6 +118,8 @@ def measure_text_width(text: str, font_size: float) -> float:
 
 def wrap_text(text: str, max_width: float, font_size: float) -> str:
     """`text` in lines of at most `max_width` points, broken after commas where possible."""
+    if not text or measure_text_width(text, font_size) <= max_width:
+        return text
     lines = []
     for paragraph in text.split("\n"):
         line, *clauses = re.split(r"(?<=,) ", paragraph)
