@@ -5,7 +5,9 @@ import pytest
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
+from altruism.errors import AltruismError
 from altruism.figures.chart import Chart
+from altruism.figures.labels import format_values
 from altruism.figures.plots import plot_heatmap, plot_histograms, plot_trajectories
 from support.figure_checks import assert_legible, get_legend_handles
 from support.figure_tables import create_grid_sweep
@@ -51,6 +53,43 @@ def test_overlaid_sweeps_have_their_own_colours_and_names(plot):
         get_colour = "get_edgecolor" if plot is plot_histograms else "get_color"
         assert {to_hex(getattr(artist, get_colour)()) for artist in drawn} == {colour}
     assert_legend_is_above_the_data(ax)
+
+
+def test_overlaid_sweeps_keep_each_point_above_its_category():
+    ax = Figure(SIZE).subplots()
+    networks = (["well_mixed", "lattice"], ["groups", "well_mixed", "complete"])
+    sweeps = [create_grid_sweep(network=values) for values in networks]
+    for sweep in sweeps:
+        plot_heatmap(sweep, ax=ax)
+    labels = {label.get_position()[0]: label.get_text() for label in ax.get_xticklabels()}
+    assert list(labels.values()) == ["well-mixed", "lattice", "groups", "complete"]
+    assert ax.get_xlim() == (-0.5, 3.5)
+    for sweep, (points, *_) in zip(sweeps, ax.containers, strict=True):
+        expected = zip(
+            format_values(sweep.summary["network"]), sweep.summary["mean_donation"], strict=True
+        )
+        assert [(labels[x], y) for x, y in points.get_xydata()] == list(expected)
+    ax.clear()
+    plot_heatmap(sweeps[1], ax=ax)
+    assert ax.get_xticklabels()[0].get_text() == "groups"
+
+
+def test_overlaid_sweeps_over_different_parameters_name_both():
+    ax = Figure(SIZE).subplots()
+    plot_heatmap(create_grid_sweep(learning_rate=[0.1, 0.3]), ax=ax)
+    plot_heatmap(create_grid_sweep(habituation=[0.2, 0.4]), ax=ax)
+    assert ax.get_xlabel() == "Learning rate 𝑙 / Habituation ℎ"
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_numbers_and_categories_cannot_share_axes(step):
+    ax = Figure(SIZE).subplots()
+    first, second = [{"noise": [0.1, 0.2]}, {"network": ["lattice", "groups"]}][::step]
+    plot_heatmap(create_grid_sweep(**first), ax=ax)
+    children = ax.get_children()
+    with pytest.raises(AltruismError, match="Draw them on separate axes"):
+        plot_heatmap(create_grid_sweep(**second), ax=ax)
+    assert ax.get_children() == children
 
 
 def test_cleared_axes_start_afresh():

@@ -42,6 +42,7 @@ from altruism.figures.style import (
     wrap_text,
 )
 from altruism.figures.sweep_charts import TableSource, create_sweep_chart
+from altruism.figures.user_axes import add_categories
 from altruism.measures import Measure, get_measure
 from altruism.tables.sweep import Sweep
 
@@ -91,7 +92,9 @@ def draw_against_axis(ax: Axes, axis: Axis | None, table: pd.DataFrame, measure:
     )
     column = table[axis.name] if axis else pd.Series([""] * len(table))
     is_numeric = pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column)
-    x, categories = (column.to_numpy(), []) if is_numeric else column.fillna("").factorize()
+    values = [] if is_numeric else column.fillna("").tolist()
+    categories = add_categories(ax, values)
+    x = column.to_numpy() if is_numeric else np.array([categories.index(v) for v in values])
     if axis and not axis.values:
         (points,) = ax.plot(x, y, "o", color=DONATION_COLOUR, ms=3, mew=0, alpha=0.5)
         points.set_rasterized(len(y) > MAX_VECTOR_ELEMENTS)
@@ -102,7 +105,7 @@ def draw_against_axis(ax: Axes, axis: Axis | None, table: pd.DataFrame, measure:
         errors = np.abs([y - low, high - y])
         points = ax.errorbar(x, y, errors, fmt="o", color=DONATION_COLOUR, ms=4, capsize=3)[0]
     if not is_numeric:
-        labels = format_values(categories) if axis else [""]
+        labels = format_values(categories) if axis or len(categories) > 1 else [""]
         set_category_ticks(ax, labels)
         ax.set_xlim(-0.5, len(labels) - 0.5)
     elif axis and axis.log:

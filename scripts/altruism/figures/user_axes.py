@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from altruism.errors import AltruismError
 from altruism.figures.chart import measure_panel
 from altruism.figures.style import (
     ASPIRATION_COLOUR,
@@ -17,6 +18,7 @@ from altruism.figures.style import (
     get_small_font_size,
     wrap_text,
 )
+from altruism.parameters import ParameterValue
 
 _LAYER_COLOURS = (DONATION_COLOUR, ASPIRATION_COLOUR, "#009e73", "#000000", "#cc79a7", "#e6c200")
 _LAYER_MARKERS = "os^Dv"
@@ -27,10 +29,32 @@ _MAX_LEGEND_FRACTION = 0.7
 class _Layer(Artist):
     """Records what one call of a plot function drew. It is removed with that by `Axes.clear`."""
 
-    def __init__(self, descriptions: Sequence[str], artists: Sequence[Artist], top: float) -> None:
+    def __init__(self, ax: Axes, descriptions: Sequence[str], artists: Sequence[Artist]) -> None:
         super().__init__()
-        self.descriptions, self.artists, self.top = descriptions, artists, top
+        self.descriptions, self.artists = descriptions, artists
+        self.top, self.x_label = ax.get_ylim()[1], ax.get_xlabel()
         self.set_in_layout(False)
+
+
+class _Categories(Artist):
+    """Records the values at x = 0, 1 and so on. A numeric axis has none."""
+
+    def __init__(self, values: Sequence[ParameterValue]) -> None:
+        super().__init__()
+        self.values = values
+        self.set_in_layout(False)
+
+
+def add_categories(ax: Axes, values: Sequence[ParameterValue]) -> list[ParameterValue]:
+    """The categories of earlier plots on `ax`, and then those of `values` that are new."""
+    earlier = [artist.values for artist in ax.artists if isinstance(artist, _Categories)]
+    if earlier and bool(earlier[0]) != bool(values):
+        raise AltruismError(
+            "ax cannot hold both a sweep over numbers and one over categories or with no axis. "
+            "Draw them on separate axes."
+        )
+    ax.add_artist(_Categories(values))
+    return list(dict.fromkeys(itertools.chain(*earlier, values)))
 
 
 def list_data_artists(ax: Axes) -> list[Artist]:
@@ -39,13 +63,14 @@ def list_data_artists(ax: Axes) -> list[Artist]:
 
 def add_layer(ax: Axes, descriptions: Sequence[str], artists: Sequence[Artist]) -> None:
     """Finish the plot of `artists`. An overlay is named by the `descriptions` that set it apart."""
-    ax.add_artist(_Layer(descriptions, artists, ax.get_ylim()[1]))
+    ax.add_artist(_Layer(ax, descriptions, artists))
     layers = [artist for artist in ax.artists if isinstance(artist, _Layer)]
     handles = {str(handle.get_label()): handle for handle in ax.get_legend_handles_labels()[0]}
     series_count, font_size = len(handles), get_small_font_size()
     width = measure_panel(ax).width
     if len(layers) > 1:
         ax.set_title("")  # It described the last layer alone.
+        ax.set_xlabel(" / ".join(dict.fromkeys(layer.x_label for layer in layers if layer.x_label)))
         ax.set_ylim(top=max(ax.dataLim.y1, *(layer.top for layer in layers)))
         ax.set_xlim(min(ax.get_xlim()[0], ax.dataLim.x0), max(ax.get_xlim()[1], ax.dataLim.x1))
         layer_handles = _distinguish_layers(ax, layers)
