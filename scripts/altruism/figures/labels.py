@@ -158,14 +158,14 @@ def list_member_counts(table: pd.DataFrame) -> list[str]:
     ]
 
 
-def affect_member_counts(names: Iterable[str]) -> bool:
+def has_member_count_parameter(names: Iterable[str]) -> bool:
     """Whether the number of a type's members depends on any of the parameters `names`."""
     return any(name in ("agents", "schedule") or name.endswith("_share") for name in names)
 
 
 def append_member_counts(label: str, table: pd.DataFrame, names: Iterable[str]) -> str:
     """`label` with the counts in `table`, if they depend on any of the parameters `names`."""
-    counts = list_member_counts(table) if affect_member_counts(names) else []
+    counts = list_member_counts(table) if has_member_count_parameter(names) else []
     return f"{label} ({'; '.join(counts)})" if counts else label
 
 

@@ -219,7 +219,9 @@ def _is_text(axis: Axis) -> bool:
     return any(isinstance(value, str | bool) for value in axis.values)
 
 
-def _thin_labels(labels: list[str], label_size: float, length: float) -> tuple[Array, list[str]]:
+def _subsample_labels(
+    labels: list[str], label_size: float, length: float
+) -> tuple[Array, list[str]]:
     """The positions and the labels that fit along an axis of `length` points."""
     stride = math.ceil(label_size * len(labels) / length)
     if stride > 1:  # Prefer a stride that also labels the last value.
@@ -235,13 +237,13 @@ def _set_row_ticks(ax: Axes, size: Size, rows: Axis) -> None:
         labels = [wrap_text(label, MAX_CATEGORY_WIDTH * font_size, font_size) for label in labels]
         ax.set_yticks(np.arange(len(labels)) + 0.5, labels)
     else:
-        ax.set_yticks(*_thin_labels(labels, LINE_SPACING * font_size, size.height))
+        ax.set_yticks(*_subsample_labels(labels, LINE_SPACING * font_size, size.height))
 
 
 @fit_to_panel
 def _set_column_ticks(ax: Axes, size: Size, labels: list[str]) -> None:
     label_width = measure_text_width(max(labels, key=len), get_font_size("xtick.labelsize"))
-    ax.set_xticks(*_thin_labels(labels, label_width + 3, size.width))
+    ax.set_xticks(*_subsample_labels(labels, label_width + 3, size.width))
 
 
 def _annotate_cells(ax: Axes, mesh: QuadMesh) -> None:
@@ -265,11 +267,11 @@ def _annotate_cells(ax: Axes, mesh: QuadMesh) -> None:
         )
         for (row, column), value in np.ma.ndenumerate(matrix)
     ]
-    _hide_crowded_texts(ax, texts, *matrix.shape)
+    _hide_overlapping_texts(ax, texts, *matrix.shape)
 
 
 @fit_to_panel
-def _hide_crowded_texts(
+def _hide_overlapping_texts(
     _ax: Axes, size: Size, texts: Sequence[Text], row_count: int, column_count: int
 ) -> None:
     font_size = get_small_font_size()

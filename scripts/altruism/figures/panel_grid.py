@@ -240,8 +240,8 @@ class PanelGrid:
     def _draw_tick_labels(self, facet: Facet, xs: Array, ys: Array) -> None:
         """Label the left column and the lowest panels, with as many ticks as fit."""
         label_width = self._measure_width(list(self._x.ticks.values()))
-        x_ticks = _thin_ticks(self._x.ticks, (label_width + _TEXT_PADDING) / self._width)
-        y_ticks = _thin_ticks(self._y.ticks, self._small_line / self._height)
+        x_ticks = _subsample_ticks(self._x.ticks, (label_width + _TEXT_PADDING) / self._width)
+        y_ticks = _subsample_ticks(self._y.ticks, self._small_line / self._height)
         end_label_width = self._measure_width([x_ticks[max(x_ticks)]])
         stride = 1 if self._pitch_x - self._width * max(x_ticks) > end_label_width + 1 else 2
         for column in range(0, self._column_count, stride):
@@ -268,7 +268,7 @@ class PanelGrid:
         self.ax.add_collection(frames, autolim=False)
 
 
-def _thin_ticks(ticks: Mapping[float, str], min_distance: float) -> dict[float, str]:
+def _subsample_ticks(ticks: Mapping[float, str], min_distance: float) -> dict[float, str]:
     """The first and last tick, and those between that are `min_distance` from their neighbours."""
     first, *inner, last = sorted(ticks)
     kept = [first]

@@ -10,10 +10,10 @@ import pandas as pd
 
 from altruism.figures.labels import (
     SYMBOLS,
-    affect_member_counts,
     append_member_counts,
     format_setting,
     format_values,
+    has_member_count_parameter,
 )
 from altruism.tables.sweep import find_ignoring_rows
 
@@ -91,7 +91,7 @@ def describe_cells(cells: pd.DataFrame, names: Sequence[str], is_sampled: bool) 
         ", ".join(f"{prefix} = {row[name]}" for name, prefix in prefixes.items() if row[name])
         for _, row in format_parameter_columns(cells, names)[list(names)].iterrows()
     ]
-    if not affect_member_counts(names):
+    if not has_member_count_parameter(names):
         return texts
     return [
         append_member_counts(text, exact_cells.iloc[[index]], names)
