@@ -15,7 +15,7 @@ from altruism.report.description import describe_study
 from altruism.report.page import write_report
 from altruism.store.tables import read_csv, write_csv
 from altruism.study.definition import read_study
-from support.browser import Page, start_browser, wait_for
+from support.browser import Page, start_browser, wait_until
 from support.study import ROOT, Study
 
 pytestmark = pytest.mark.browser
@@ -147,7 +147,7 @@ def open_report(driver, tmp_path):
 
     def open_copy(report_path, size=LAPTOP_SIZE):
         pages.append(page := Page(driver, report_path, tmp_path, size))
-        page.find(".map td")
+        page.find_element(".map td")
         return page
 
     yield open_copy
@@ -164,8 +164,8 @@ def download(page, download_directory):
     def download_file(name):
         path = download_directory / name
         path.unlink(missing_ok=True)
-        page.click(f'a[download="{name}"]')
-        return wait_for(lambda: path.exists() and path.read_bytes())
+        page.click_element(f'a[download="{name}"]')
+        return wait_until(lambda: path.exists() and path.read_bytes())
 
     return download_file
 
@@ -183,16 +183,16 @@ def get_titles(page):
 
 
 def open_all_details(page):
-    page.evaluate("details", "element.open = true")
+    page.evaluate_expression("details", "element.open = true")
 
 
 def count_visible(page, selector):
-    return sum(page.evaluate(selector, "element.checkVisibility()"))
+    return sum(page.evaluate_expression(selector, "element.checkVisibility()"))
 
 
 def list_clipped_elements(page):
     """The tables, maps and figures that are wider than their container or than the page."""
-    texts = page.evaluate(
+    texts = page.evaluate_expression(
         "html, .table, .card, figure, pre, nav",
         "element.scrollWidth > element.clientWidth + 2 && element.textContent.slice(0, 80)",
     )
@@ -200,7 +200,7 @@ def list_clipped_elements(page):
 
 
 def test_a_users_study_starts_with_its_own_results(page, tmp_path):
-    assert page.evaluate("main > section", "element.id") == [
+    assert page.evaluate_expression("main > section", "element.id") == [
         "results",
         "explorer",
         "fits",
@@ -212,11 +212,11 @@ def test_a_users_study_starts_with_its_own_results(page, tmp_path):
     assert "dictator game" in page.read_text("#introduction")
     assert "not tested" not in page.driver.page_source
     assert "removed" not in page.read_text("main").lower()
-    assert min(page.evaluate("img", "element.naturalWidth")) > 500
+    assert min(page.evaluate_expression("img", "element.naturalWidth")) > 500
     open_all_details(page)
     assert list_clipped_elements(page) == []
     for section in ("results", "fits", "model"):
-        page.click(f"nav a[href='#{section}']")
+        page.click_element(f"nav a[href='#{section}']")
         page.driver.save_screenshot(tmp_path / f"{section}.png")
 
 
@@ -273,7 +273,7 @@ def test_sobol_indices_come_with_their_design(page):
 
 
 def test_a_lattice_has_no_figure_that_shows_nothing(page):
-    titles = page.evaluate("img", "element.alt")
+    titles = page.evaluate_expression("img", "element.alt")
     assert "Lattice: Donations on the network" in titles
     assert "Networks: Donation by degree" in titles
     assert "Lattice: Donation by degree" not in titles
@@ -287,23 +287,23 @@ def test_fits_sensitivity_and_networks_have_sections(page, study):
     assert summary.replace("`", "") in page.read_texts(".fit")[1]
     assert [text.count("Warning") for text in page.read_texts(".fit")] == [1, 1]
     captions = page.read_texts(".fit caption")
-    assert len(captions) == page.count(".fit table")
+    assert len(captions) == page.count_elements(".fit table")
     assert all(text.startswith("Fit: ") and "too few samples" in text for text in captions)
     estimates = page.read_texts(f".fit {select_column('Posterior')}")
     assert len(estimates) == 4
     assert estimates[-1] == "Too few samples"
     assert sorted(page.read_texts(f"#ranking {select_column('Fit')}")) == ["Additive", "Both"]
-    assert page.count(".contrasts tbody tr") == 1
+    assert page.count_elements(".contrasts tbody tr") == 1
     indices = study.read_table("scenarios/sobol/sensitivity.csv")
-    assert page.count(".sensitivity tbody tr") == len(indices)
+    assert page.count_elements(".sensitivity tbody tr") == len(indices)
     assert count_visible(page, "#networks img") == 2
     assert count_visible(page, "#histories img") == 1
     effects = page.read_texts(f".interventions {select_column('Effect')}")
     expected = study.read_table("scenarios/networks/effects.csv")["difference"].tolist()
     actual = [text.split()[0].replace("−", "-") for text in effects]
     assert actual == [f"{value:z.3f}" for value in expected]
-    assert page.count(f"{select_card('networks')} .event") == 1
-    assert page.count('a[download="networks_gives_half.pdf"]') == 1
+    assert page.count_elements(f"{select_card('networks')} .event") == 1
+    assert page.count_elements('a[download="networks_gives_half.pdf"]') == 1
 
 
 def test_one_table_has_every_distance_to_a_dataset(page, study, download, download_directory):
@@ -330,16 +330,16 @@ def test_each_rule_is_shown_with_its_users(page):
     assert "Used by Averse." in rule_file
     assert "are the paper's" not in rule_file
     source = (ROOT / "studies/rules/loss_aversion.py").read_text()
-    assert source in page.evaluate(".rule details[open] pre", "element.textContent")
+    assert source in page.evaluate_expression(".rule details[open] pre", "element.textContent")
 
 
 def test_the_equations_and_the_doi_are_in_view(page):
-    page.click("nav a[href='#model']")
+    page.click_element("nav a[href='#model']")
     assert page.is_uncovered(f".equations td, #model a[href='{DOI_URL}']")
     equations = page.read_texts(".equations tr")
     assert [text[0] for text in equations] == list("1234")
     assert equations[2] == "3. Habituation D ← (1 − h) D + h π"
-    assert page.count(f"#introduction a[href='{DOI_URL}']") == 1
+    assert page.count_elements(f"#introduction a[href='{DOI_URL}']") == 1
 
 
 def test_names_stay_text(page):
@@ -355,34 +355,36 @@ def test_a_chosen_cell_shows_the_values_of_the_tables(page, study):
     open_all_details(page)
     table_values = page.read_texts(f".scenario {select_column('Mean donation')}")
     for index, cell in study.read_table(f"{directory}/summary.csv").iterrows():
-        page.click(f"{card} td", index)
+        page.click_element(f"{card} td", index)
         assert get_titles(page)[0] == f"𝑙 = {cell['learning_rate']:g}, ℎ = {cell['habituation']:g}"
         expected = "{mean_donation:.3f} [{mean_donation_low:.3f}, {mean_donation_high:.3f}]".format(
             **cell
         )
         assert page.read_text(f"{card} [data-measure=mean_donation]") == expected
         assert table_values[index] == expected
-        heights = page.evaluate(f"{card} [data-series=donations]", "element.height.baseVal.value")
+        heights = page.evaluate_expression(
+            f"{card} [data-series=donations]", "element.height.baseVal.value"
+        )
         frequencies = histograms.query(f"cell == {index}")["donation_frequency"].tolist()
         assert [bar / sum(heights) for bar in heights] == pytest.approx(frequencies, abs=0.003)
-        trajectories.add(page.find(f"{card} polyline").get_dom_attribute("points"))
+        trajectories.add(page.find_element(f"{card} polyline").get_dom_attribute("points"))
     assert len(trajectories) == 4
     assert not re.search(r"[-−]0\.0+\b", page.read_text("main"))
 
 
 def test_scenarios_share_one_choice(page):
-    page.select("at.learning_rate", "0.5")
-    page.select("at.habituation", "1")
-    page.select("at.loss_aversion", "3")
+    page.select_option("at.learning_rate", "0.5")
+    page.select_option("at.habituation", "1")
+    page.select_option("at.loss_aversion", "3")
     assert get_titles(page)[:2] == [
         "𝑙 = 0.5, ℎ = 1",
         "𝑙 = 0.4, ℎ = 1, loss aversion = 3 (the nearest cell)",
     ]
-    assert len(set(page.evaluate(".card", "element.offsetTop"))) == 1
+    assert len(set(page.evaluate_expression(".card", "element.offsetTop"))) == 1
     tiles = f"{select_card('networks')} td"
-    for index in range(page.count(tiles)):
-        page.click(tiles, index)
-        assert page.find(tiles, index).get_dom_attribute("aria-selected") == "true"
+    for index in range(page.count_elements(tiles)):
+        page.click_element(tiles, index)
+        assert page.find_element(tiles, index).get_dom_attribute("aria-selected") == "true"
 
 
 def test_a_sample_shows_its_nearest_cell_until_one_is_chosen_on_its_map(page, study):
@@ -391,22 +393,22 @@ def test_a_sample_shows_its_nearest_cell_until_one_is_chosen_on_its_map(page, st
     def get_habituation():
         return sampled[int(re.match(r"Cell (\d+)", get_titles(page)[-1])[1])]
 
-    page.select("at.habituation", "1")
+    page.select_option("at.habituation", "1")
     assert get_habituation() == sampled.max()
     assert get_titles(page)[-1].endswith("(the nearest cell)")
-    page.click(f"{select_card('sobol')} td[title^='Cell {sampled.idxmin()}:']")
+    page.click_element(f"{select_card('sobol')} td[title^='Cell {sampled.idxmin()}:']")
     assert get_habituation() == sampled.min()
     assert get_titles(page)[0].endswith("ℎ = 1")
-    page.select("at.habituation", "0.5")
+    page.select_option("at.habituation", "0.5")
     assert get_habituation() == sampled[sampled <= 0.5].max()
 
 
 def test_names_stay_above_the_values_on_a_laptop(page, tmp_path):
-    page.click("nav a[href='#explorer']")
+    page.click_element("nav a[href='#explorer']")
     page.driver.save_screenshot(tmp_path / "explorer.png")
     assert page.is_uncovered(".card h3, .card .cell-value")
     assert page.read_texts(".cell-value")[0].startswith("Mean donation: 0.")
-    page.evaluate(
+    page.evaluate_expression(
         ".card:first-child dl", "element.scrollIntoView({block: 'start'}) ?? scrollBy(0, -40)"
     )
     page.driver.save_screenshot(tmp_path / "scrolled.png")
@@ -415,24 +417,24 @@ def test_names_stay_above_the_values_on_a_laptop(page, tmp_path):
 
 def read_view(page):
     """All that the explorer's state determines."""
-    page.find(".map td")
+    page.find_element(".map td")
     return (
-        page.evaluate("select", "element.value"),
+        page.evaluate_expression("select", "element.value"),
         get_titles(page),
         page.read_text(".colour-scale"),
-        page.evaluate(".map td", "element.style.backgroundColor")[:4],
+        page.evaluate_expression(".map td", "element.style.backgroundColor")[:4],
     )
 
 
 def test_a_link_and_the_back_button_restore_the_view(page, tmp_path):
     initial_view, other_page = read_view(page), tmp_path / "other.html"
-    page.select("colour", "gini_bins")
-    page.click(f"{select_card(AWKWARD_NAME)} td")
-    page.click("input[value=sobol]")
-    view, link = read_view(page), page.find(".permalink").get_property("href")
+    page.select_option("colour", "gini_bins")
+    page.click_element(f"{select_card(AWKWARD_NAME)} td")
+    page.click_element("input[value=sobol]")
+    view, link = read_view(page), page.find_element(".permalink").get_property("href")
     assert all(before != after for before, after in zip(initial_view, view, strict=True))
 
-    page.click("nav a[href='#provenance']")
+    page.click_element("nav a[href='#provenance']")
     assert page.is_uncovered("nav")
     other_page.write_text("Another page")
     page.driver.get(other_page.as_uri())
@@ -443,51 +445,51 @@ def test_a_link_and_the_back_button_restore_the_view(page, tmp_path):
     assert read_view(page) == view
     assert page.is_uncovered(f"{select_card(AWKWARD_NAME)} h3")
 
-    page.click(f"{select_card(AWKWARD_NAME)} td", -1)
+    page.click_element(f"{select_card(AWKWARD_NAME)} td", -1)
     assert read_view(page) != view
     page.driver.back()
-    wait_for(lambda: read_view(page) == view)
+    wait_until(lambda: read_view(page) == view)
 
 
 def test_the_link_is_copied(page):
-    page.select("colour", "gini_bins")
-    page.click(".permalink")
-    assert wait_for(lambda: page.read_text("[role=status]")) == "The link is copied."
-    page.evaluate("h1", "element.after(document.createElement('textarea'))")
-    page.find("textarea").send_keys(Keys.CONTROL, "v")
-    assert page.find("textarea").get_property("value") == page.driver.current_url
+    page.select_option("colour", "gini_bins")
+    page.click_element(".permalink")
+    assert wait_until(lambda: page.read_text("[role=status]")) == "The link is copied."
+    page.evaluate_expression("h1", "element.after(document.createElement('textarea'))")
+    page.find_element("textarea").send_keys(Keys.CONTROL, "v")
+    assert page.find_element("textarea").get_property("value") == page.driver.current_url
     assert "colour=gini_bins" in page.driver.current_url
 
 
 def test_a_map_is_one_tab_stop_with_arrow_keys(page):
-    page.evaluate("input[value=sobol]", "element.focus()")
-    page.press(Keys.TAB)
+    page.evaluate_expression("input[value=sobol]", "element.focus()")
+    page.press_key(Keys.TAB)
     for key, expected in [
         (Keys.UP, "𝑙 = 0.1, ℎ = 0.5"),
         (Keys.UP, "𝑙 = 0.1, ℎ = 0.5"),
         (Keys.RIGHT, "𝑙 = 0.1, ℎ = 1"),
         (Keys.DOWN, "𝑙 = 0.5, ℎ = 1"),
     ]:
-        page.press(key)
+        page.press_key(key)
         assert get_titles(page)[0] == expected
-    assert page.driver.switch_to.active_element == page.find(".map")
-    assert page.find(".map").value_of_css_property("outline-width") == "3px"
-    page.press(Keys.TAB)
-    assert page.driver.switch_to.active_element == page.find(".map", 1)
+    assert page.driver.switch_to.active_element == page.find_element(".map")
+    assert page.find_element(".map").value_of_css_property("outline-width") == "3px"
+    page.press_key(Keys.TAB)
+    assert page.driver.switch_to.active_element == page.find_element(".map", 1)
 
 
 def test_a_figure_is_enlarged_by_keyboard(page):
-    page.evaluate("#networks details:first-of-type summary", "element.focus()")
+    page.evaluate_expression("#networks details:first-of-type summary", "element.focus()")
     widths = []
     for key in (Keys.TAB, Keys.ENTER, Keys.SPACE):
-        page.press(key)
-        widths.append(page.find("#networks img").size["width"])
+        page.press_key(key)
+        widths.append(page.find_element("#networks img").size["width"])
     assert widths[0] == widths[2] < 0.85 * widths[1]
 
 
 def test_downloads_are_the_workflows_files(page, study, download):
     open_all_details(page)
-    assert page.count("a.external") == 0
+    assert page.count_elements("a.external") == 0
     for name in ("histograms.pdf", "histograms.data.csv", "summary.csv"):
         expected = study.results / "scenarios" / AWKWARD_NAME / name
         assert download(f"{AWKWARD_NAME}_{name}") == expected.read_bytes()
@@ -497,12 +499,14 @@ def test_the_provenance_can_be_downloaded(page, download):
     text = download("provenance.txt").decode()
     assert re.match(r"Date: \d{4}-\d\d-\d\d", text)
     assert " ".join(text.split()) == page.read_text("#provenance dl")
-    assert [download("config.yaml").decode()] == page.evaluate("#config", "element.textContent")
+    assert [download("config.yaml").decode()] == page.evaluate_expression(
+        "#config", "element.textContent"
+    )
 
 
 def test_nothing_is_clipped_on_a_phone(study, open_report, tmp_path):
     page = open_report(study.results / "report.html", PHONE_SIZE)
-    page.click("nav a[href='#explorer']")
+    page.click_element("nav a[href='#explorer']")
     page.driver.save_screenshot(tmp_path / "phone.png")
     open_all_details(page)
     assert list_clipped_elements(page) == []
@@ -510,8 +514,8 @@ def test_nothing_is_clipped_on_a_phone(study, open_report, tmp_path):
 
 def test_nothing_is_clipped_in_print(page):
     page.apply_print_styles()
-    page.resize(*A4_CONTENT_SIZE)
-    assert count_visible(page, "img") == page.count("img")
+    page.resize_viewport(*A4_CONTENT_SIZE)
+    assert count_visible(page, "img") == page.count_elements("img")
     assert count_visible(page, "select") == 0
     open_all_details(page)
     assert list_clipped_elements(page) == []
@@ -522,7 +526,9 @@ def test_claims_have_both_values_and_a_reason(grid_study, open_report, tmp_path)
     claims = pd.read_csv(tmp_path / "results/claims.csv").query("verdict != 'not tested'")
     holding_count = (claims["verdict"] == "holds").sum()
     assert page.read_text("#claims h2").endswith(f"{holding_count} of 6 hold")
-    rows = page.evaluate("#claims tbody tr", "[...element.cells].map(cell => cell.innerText)")
+    rows = page.evaluate_expression(
+        "#claims tbody tr", "[...element.cells].map(cell => cell.innerText)"
+    )
     for row, claim in zip(rows, claims.itertuples(), strict=True):
         _, verdict, published, value, reason = row
         assert (verdict.lower(), published, value) == (
@@ -532,19 +538,19 @@ def test_claims_have_both_values_and_a_reason(grid_study, open_report, tmp_path)
         )
         assert reason.startswith(claim.reason)
     assert list_clipped_elements(page) == []
-    captions = page.evaluate(".scenario figcaption", "element.textContent")
+    captions = page.evaluate_expression(".scenario figcaption", "element.textContent")
     assert sum("Figure 2" in caption for caption in captions) == 2
     assert "Histograms of all 121 cells" in page.read_texts("summary")
-    assert page.count(".map td") == 121
+    assert page.count_elements(".map td") == 121
     # The measures are split between several tables, each with every cell.
-    assert set(page.evaluate(".scenario tbody", "element.rows.length")) == {121}
+    assert set(page.evaluate_expression(".scenario tbody", "element.rows.length")) == {121}
 
 
 def test_an_edited_model_is_not_called_the_papers(grid_study, open_report, tmp_path):
     page = open_report(rewrite_report(grid_study, tmp_path, is_shipped_model=False))
     assert "was edited" in page.read_text("#introduction .warning")
     assert "are the paper's" not in page.read_text("p")
-    assert page.count("#claims") == 0
+    assert page.count_elements("#claims") == 0
 
 
 @pytest.mark.parametrize(("scenario_count", "max_bytes"), [(5, 15e6), (20, 30e6)])
@@ -553,10 +559,10 @@ def test_size(grid_study, open_report, tmp_path, scenario_count, max_bytes):
     assert report_path.stat().st_size < max_bytes
     page = open_report(report_path)
     assert count_visible(page, ".card") == 5
-    page.click("nav a[href='#explorer']")
+    page.click_element("nav a[href='#explorer']")
     page.driver.save_screenshot(tmp_path / "grids.png")
     assert page.is_uncovered(".card:not([hidden]) :is(h3, .cell-value)")
-    assert page.count("a.external") == 0
+    assert page.count_elements("a.external") == 0
 
 
 def test_a_download_beyond_the_size_limit_links_to_its_file(
@@ -564,5 +570,7 @@ def test_a_download_beyond_the_size_limit_links_to_its_file(
 ):
     monkeypatch.setattr(result_files, "MAX_REPORT_BYTES", 0)
     page = open_report(rewrite_report(grid_study, tmp_path))
-    assert page.count("a[download]:not(.external, [href^='data:'])") == 0
-    assert (tmp_path / "results" / page.find("a.external").get_dom_attribute("href")).is_file()
+    assert page.count_elements("a[download]:not(.external, [href^='data:'])") == 0
+    assert (
+        tmp_path / "results" / page.find_element("a.external").get_dom_attribute("href")
+    ).is_file()

@@ -51,7 +51,7 @@ def start_browser(name, download_directory):
     return (webdriver.Firefox if name == "firefox" else webdriver.Chrome)(options, service)
 
 
-def wait_for(get_value, timeout=30):
+def wait_until(get_value, timeout=30):
     """The first result of `get_value` that is true."""
     deadline = time.monotonic() + timeout
     while not (value := get_value()):
@@ -67,48 +67,51 @@ class Page:
         self.driver, self.path = driver, directory / "page.html"
         html = path.read_text(encoding="utf-8").replace("<head>", f"<head>{_GUARD}", 1)
         self.path.write_text(html, encoding="utf-8")
-        self.resize(*size)
+        self.resize_viewport(*size)
         driver.get(self.path.as_uri())
 
-    def resize(self, width, height):
+    def resize_viewport(self, width, height):
         self.driver.browsing_context.set_viewport(
             context=self.driver.current_window_handle, viewport={"width": width, "height": height}
         )
 
-    def find(self, selector, index=0):
-        return wait_for(lambda: self.driver.find_elements(By.CSS_SELECTOR, selector))[index]
+    def find_element(self, selector, index=0):
+        return wait_until(lambda: self.driver.find_elements(By.CSS_SELECTOR, selector))[index]
 
-    def evaluate(self, selector, expression):
+    def evaluate_expression(self, selector, expression):
         """The JavaScript `expression` for each matching `element`."""
         script = f"return [...document.querySelectorAll(arguments[0])].map(element => {expression})"
         return self.driver.execute_script(script, selector)
 
-    def count(self, selector):
-        return len(self.evaluate(selector, "0"))
+    def count_elements(self, selector):
+        return len(self.evaluate_expression(selector, "0"))
 
     def read_texts(self, selector):
         """With single spaces for all white space."""
-        return [" ".join(text.split()) for text in self.evaluate(selector, "element.innerText")]
+        return [
+            " ".join(text.split())
+            for text in self.evaluate_expression(selector, "element.innerText")
+        ]
 
     def read_text(self, selector):
         return " ".join(self.read_texts(selector))
 
-    def click(self, selector, index=0):
-        element = self.find(selector, index)
+    def click_element(self, selector, index=0):
+        element = self.find_element(selector, index)
         self.driver.execute_script("arguments[0].scrollIntoView({block: 'center'})", element)
         element.click()
 
-    def select(self, name, value):
-        Select(self.find(f"select[name='{name}']")).select_by_value(value)
+    def select_option(self, name, value):
+        Select(self.find_element(f"select[name='{name}']")).select_by_value(value)
 
-    def press(self, key):
+    def press_key(self, key):
         webdriver.ActionChains(self.driver).send_keys(key).perform()
 
     def is_uncovered(self, selector):
         """Whether every match is in the viewport, and on top at its centre."""
         expression = """(box => element.contains(document.elementFromPoint(
             box.x + box.width / 2, box.y + box.height / 2)))(element.getBoundingClientRect())"""
-        return set(self.evaluate(selector, expression)) == {True}
+        return set(self.evaluate_expression(selector, expression)) == {True}
 
     def apply_print_styles(self):
         self.driver.execute_script(
