@@ -294,6 +294,8 @@ def test_fits_sensitivity_and_networks_have_sections(page, study):
     assert estimates[-1] == "Too few samples"
     assert sorted(page.read_texts(f"#ranking {select_column('Fit')}")) == ["Additive", "Both"]
     assert page.count_elements(".contrasts tbody tr") == 1
+    assert "number of pairs" not in page.read_text(".contrasts")
+    assert "fixed agents" not in page.read_text(".fit table")
     indices = study.read_table("scenarios/sobol/sensitivity.csv")
     assert page.count_elements(".sensitivity tbody tr") == len(indices)
     assert count_visible(page, "#networks img") == 2
@@ -537,6 +539,11 @@ def test_claims_have_both_values_and_a_reason(grid_study, open_report, tmp_path)
             claim.value_text,
         )
         assert reason.startswith(claim.reason)
+        assert ("Caveat: " in reason) == pd.notna(claim.caveat)
+    assert set(
+        page.evaluate_expression("#claims .condition", "element.getClientRects().length")
+    ) == {1}
+    assert "0 < 𝑙, ℎ < 1" in page.read_texts("#claims .condition")
     assert list_clipped_elements(page) == []
     captions = page.evaluate_expression(".scenario figcaption", "element.textContent")
     assert sum("Figure 2" in caption for caption in captions) == 2

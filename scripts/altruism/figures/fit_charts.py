@@ -93,21 +93,25 @@ def _build_course_chart(tables: FitResult) -> Chart:
         band = ax.fill_between(
             rows[x], rows["low"], rows["high"], color=DONATION_COLOUR, alpha=0.25, lw=0
         )
-        band.set_label("Middle 95%")
+        band.set_label("Model: middle 95%")
         (median,) = ax.plot(rows[x], rows["median"], color=DONATION_COLOUR, label="Model: median")
         (data,) = ax.plot(rows[x], rows["data"], "ko", ms=3, label="Laboratory", clip_on=False)
         ax.set_ylim(0, min(1.1 * tables.predictive[["data", "high"]].max(axis=None), 1))
+        # One test covers all panels of a treatment, so only the first has its verdict.
+        is_first = (variable, x) == ("donation", "round")
+        ax.set_title(_format_verdict(tables, treatment) if is_first else treatment)
         if x == "round":
-            ax.set(xlabel="Round", ylabel=f"Mean {name}", title=_format_verdict(tables, treatment))
+            ax.set(xlabel="Round", ylabel=f"Mean {name}")
             ax.locator_params("x", integer=True)
         else:
-            ax.set(xlabel="Gift received", ylabel=f"Next {name}", xlim=(0, 1), title=treatment)
+            ax.set(xlabel="Gift received", ylabel=f"Next {name}", xlim=(0, 1))
     add_panel_letters(axes)
     add_legend(figure, [data, median, band])
     caption = (
         "Means, as shares of the endowment, in the data and in experiments of the same design "
-        "from the posterior. The next answer is a subject's first after a receipt. The p-value "
-        "tests all the fitted statistics of a treatment together."
+        "from the posterior. The left panels follow the rounds. The right panels group subjects by "
+        "the gift that they received, and show their first answer after it. The p-value tests "
+        "all the fitted statistics of a treatment together."
     )
     return Chart(figure, _format_title(tables, "predictive check"), caption, tables.predictive)
 

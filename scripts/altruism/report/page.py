@@ -19,7 +19,12 @@ from altruism.report import derived_tables
 from altruism.report.description import StudyDescription
 from altruism.report.explorer import build_explorer_data
 from altruism.report.fit_section import build_fit_section
-from altruism.report.formatting import format_parameter_columns, format_significant, format_table
+from altruism.report.formatting import (
+    format_parameter_columns,
+    format_significant,
+    format_table,
+    italicize_rates,
+)
 from altruism.report.privacy import create_environment, redact_home
 from altruism.report.reproducibility import describe_provenance
 from altruism.report.result_files import (
@@ -78,6 +83,7 @@ def _load_template() -> jinja2.Template:
         "format_parameter_columns": format_parameter_columns,
         "format_significant": format_significant,
         "is_constant": _is_constant_measure,
+        "italicize_rates": italicize_rates,
         "label_measure": lambda column: get_measure(column).label,
         "label_names": derived_tables.label_names,
         "label_parameters": _label_parameters,
