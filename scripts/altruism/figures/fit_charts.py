@@ -34,6 +34,7 @@ from altruism.figures.style import (
     ASPIRATION_COLOUR,
     DATA_COLOUR,
     DONATION_COLOUR,
+    MARKERS,
     get_figure_width,
     get_font_size,
     wrap_text,
@@ -50,7 +51,6 @@ _MARGINAL_BIN_COUNT = 400
 _MAX_PAIRED_PARAMETERS = 6
 _PAIR_DRAW_COUNT = 500  # For all treatments together.
 _LINE_STYLES = ("-", "--", "-.", ":")
-_MARKERS = "os^vD"
 _NO_PARAMETERS = "This fit has no free parameters."
 
 
@@ -70,7 +70,7 @@ class _SeriesStyle(NamedTuple):
 
 def _list_series_styles(treatments: Iterable[str]) -> dict[str, _SeriesStyle]:
     colours = [DONATION_COLOUR, ASPIRATION_COLOUR, *matplotlib.color_sequences["Dark2"][::2], "k"]
-    cycles = map(itertools.cycle, (colours, _LINE_STYLES, _MARKERS))
+    cycles = map(itertools.cycle, (colours, _LINE_STYLES, MARKERS))
     return {
         treatment: _SeriesStyle(treatment or "Posterior", *style)
         for treatment, *style in zip(treatments, *cycles, strict=False)

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from altruism.errors import AltruismError
-from altruism.figures.chart import Chart, lay_out_figure
+from altruism.figures.chart import Chart, create_figure, get_root_figure, lay_out_figure
 from altruism.figures.facets import (
     DEFAULT_PANEL_COUNT,
     AxisValues,
@@ -20,8 +20,7 @@ from altruism.figures.facets import (
 from altruism.figures.histograms import build_histogram_chart
 from altruism.figures.labels import list_settings
 from altruism.figures.measure_charts import build_measure_chart, list_measure_panels
-from altruism.figures.power_chart import POWER_COLUMNS, build_power_chart
-from altruism.figures.style import add_symbol_font, use_plain_text
+from altruism.figures.style import MARKERS, NEUTRAL_COLOUR, add_symbol_font, use_plain_text
 from altruism.figures.sweep_charts import TableSource
 from altruism.figures.trajectory_charts import build_trajectory_chart
 from altruism.figures.user_axes import add_layer, list_data_artists
@@ -30,6 +29,8 @@ lazy from altruism.figures.fit_charts import build_posterior_chart
 lazy from altruism.fitting.posterior import FitResult
 
 MAX_PANELS_PER_AXIS = 25
+POWER_COLUMNS = ("sessions", "power", "power_low", "power_high")
+CONVENTIONAL_POWER = 0.8
 
 
 def plot_histograms(
@@ -122,7 +123,23 @@ def plot_power(
         raise AltruismError(
             f"power lacks one of {', '.join(POWER_COLUMNS)}. Pass the result of estimate_power."
         )
-    return _plot_chart(lambda: build_power_chart(power, ax, label), ax, title)
+    return _plot_chart(lambda: _build_power_chart(power, ax, label), ax, title)
+
+
+def _build_power_chart(power: pd.DataFrame, ax: Axes | None, label: str | None) -> Chart:
+    """A line with its intervals. Each further line on `ax` has its own colour and marker."""
+    ax = ax or create_figure()[1][0]
+    sessions, estimates, lows, highs = power.sort_values("sessions")[[*POWER_COLUMNS]].to_numpy().T
+    if not ax.containers:
+        ax.axhline(CONVENTIONAL_POWER, color=NEUTRAL_COLOUR, linestyle="dotted")
+    errors = estimates - lows, highs - estimates
+    marker = MARKERS[len(ax.containers) % len(MARKERS)]
+    ax.errorbar(sessions, estimates, errors, marker=marker, markersize=4, capsize=3, label=label)
+    ax.set(xlabel="Sessions in each arm", ylabel="Power", ylim=(0, 1.02))
+    ax.locator_params(axis="x", integer=True, min_n_ticks=1)
+    if label:
+        ax.legend(loc="lower right")
+    return Chart(get_root_figure(ax), "Power of Welch's test at the 5% level", "", power)
 
 
 def _check_sweep(sweep: object) -> None:

@@ -21,6 +21,7 @@ ASPIRATION_COLOUR = "#f4795b"
 DATA_COLOUR = "#c9c9c9"
 NEUTRAL_COLOUR = "#666666"
 COLOUR_MAP = "cividis"
+MARKERS = "os^Dv"  # For series that must also differ in greyscale.
 
 MIN_FONT_SIZE = 7.0
 POINTS_PER_INCH = 72

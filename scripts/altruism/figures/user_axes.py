@@ -13,6 +13,7 @@ from altruism.figures.chart import measure_panel
 from altruism.figures.style import (
     ASPIRATION_COLOUR,
     DONATION_COLOUR,
+    MARKERS,
     NEUTRAL_COLOUR,
     get_font_size,
     get_small_font_size,
@@ -21,7 +22,6 @@ from altruism.figures.style import (
 from altruism.parameters import ParameterValue
 
 _LAYER_COLOURS = (DONATION_COLOUR, ASPIRATION_COLOUR, "#009e73", "#000000", "#cc79a7", "#e6c200")
-_LAYER_MARKERS = "os^Dv"
 _LEGEND_MARGIN = 1.25  # The caller's layout can still make the axes smaller.
 _MAX_LEGEND_FRACTION = 0.7
 
@@ -103,7 +103,7 @@ def add_layer(ax: Axes, descriptions: Sequence[str], artists: Sequence[Artist]) 
 def _distinguish_layers(ax: Axes, layers: Sequence[_Layer]) -> list[Patch]:
     """Give each layer a colour, while line styles still mark the series. Returns the handles."""
     shared = set.intersection(*(set(layer.descriptions) for layer in layers))
-    styles = zip(itertools.cycle(_LAYER_COLOURS), itertools.cycle(_LAYER_MARKERS))
+    styles = zip(itertools.cycle(_LAYER_COLOURS), itertools.cycle(MARKERS))
     handles = []
     for bars in ax.containers:  # Bars overlap, so those of aspirations become outlines.
         for bar in bars if bars.get_label() in ("Aspirations", "Donations") else ():
