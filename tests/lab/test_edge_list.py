@@ -196,6 +196,13 @@ def test_workbook_and_parquet(tmp_path):
         assert (graph.node_names, graph.edges.tolist()) == PATH_GRAPH
 
 
+def test_pooled_sheets_may_spell_their_headers_differently(tmp_path):
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        pd.DataFrame({"source": [1], "target": [2]}).to_excel(book, sheet_name="A", index=False)
+        pd.DataFrame({"Source": [2], "Target": [10]}).to_excel(book, sheet_name="B", index=False)
+    assert format_graph(read_graph(tmp_path / "a.xlsx", sheet=["A", "B"])) == "1-2 2-10"
+
+
 @pytest.mark.parametrize("suffix", ["graphml", "gml", "net"])
 def test_graph_files_give_the_graph_of_their_edge_list(tmp_path, suffix):
     graph, path = nx.MultiDiGraph(nx.les_miserables_graph()), tmp_path / f"a.{suffix}"

@@ -365,6 +365,22 @@ def test_summary_is_never_a_decision(tmp_path, ids, footer):
         assert (data.n, data.left_out_summary) == (12, len(footer.split()))
 
 
+@pytest.mark.parametrize("label", ["Total", "Yhteensä", ""])
+@pytest.mark.parametrize("ids", [range(12), NAMES])
+def test_subtotals_are_found_among_decisions_with_blank_cells(tmp_path, ids, label):
+    ages = [20, "", 21, 20, 21, 20, 21, 21, 20, "", 20, 21]
+    rows = [f"{id_},{age},{gift}\n" for id_, age, gift in zip(ids, ages, GIFTS, strict=True)]
+    content = "".join(["id,age,gave\n", *rows[:6], f"{label},20,15\n", *rows[6:], f"{label},21,11"])
+    data = read_tens(tmp_path / "lab.csv", content, endowment=100)[""]
+    assert (data.n, data.left_out_summary) == (12, 2)
+
+
+def test_row_between_two_summaries_is_not_read_as_a_decision(tmp_path):
+    content = "id,arm,gave\nAl,A,0\nBo,A,5\nCy,B,10\nDi,B,5\nMedian,,5\nMax,,10\nSum,,20\n"
+    with pytest.raises(AltruismError, match=r"row 7 \(10\) is set apart"):
+        read_tens(tmp_path / "lab.csv", content, endowment=100)
+
+
 @pytest.mark.parametrize("row", [",0", ",5", ",2", "pilot,7", "\n13,3", "13,10", "13,0.75"])
 def test_unusual_last_row_is_a_decision(tmp_path, row):
     assert read_tens(tmp_path / "lab.csv", format_decisions(range(12), row))[""].n == 13
@@ -399,6 +415,12 @@ def test_second_table_that_where_hides(tmp_path):
     assert read_tens(tmp_path / "lab.csv", f"{first}A,3\n", where={"role": "A"})[""].n == 3
     with pytest.raises(AltruismError, match=r"row 7 \(rating\) looks like the header"):
         read_tens(tmp_path / "lab.csv", f"{first}\ngroup,rating\nA,7\n", where={"role": "A"})
+
+
+def test_row_of_units_that_where_excludes(tmp_path):
+    content = "role,gave,pie\n,tokens,tokens\nA,4,10\nB,,10\nA,5,10\n"
+    data = read_tens(tmp_path / "lab.csv", content, endowment="pie", where={"role": "A"})[""]
+    assert list_shares(data) == [0.4, 0.5]
 
 
 @pytest.mark.parametrize(

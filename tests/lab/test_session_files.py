@@ -108,6 +108,12 @@ def test_an_invalid_row_is_named(read, row, message):
         read(HEADER + "\n".join([*ROWS, row]))
 
 
+@pytest.mark.parametrize("unit", ["tokens", "€"])
+def test_a_row_of_units_is_named(read, unit):
+    with pytest.raises(AltruismError, match=rf"row 2 \({unit}\) is not a number"):
+        read(HEADER + "\n".join([f",,,{unit},{unit},{unit}", *ROWS]))
+
+
 def test_round_column_names_the_keys_that_it_needs():
     with pytest.raises(ValidationError, match="needs `session_column` and `received_column`"):
         DatasetSettings(path="a", donation="x", endowment="1", round_column="r", subject_column="s")

@@ -32,7 +32,7 @@ def reject_duplicate_rounds(decisions: pd.DataFrame, treatment_indices: Array, n
         "repeats the round of a subject in her session. Delete the copies, or check "
         "`session_column` and `subject_column`"
     )
-    rounds = decisions["round"].rename(name).iloc[order]
+    rounds = decisions["round"].astype(str).rename(name).iloc[order]
     reject_rows(rounds, np.bincount(keys)[keys[order]] > 1, problem)
 
 

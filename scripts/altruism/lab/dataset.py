@@ -11,28 +11,26 @@ import pandas as pd
 from altruism.arrays import Array
 from altruism.config.datasets import Condition, DatasetSettings
 from altruism.errors import AltruismError
-from altruism.lab.amounts import NumberReader, compute_shares
+from altruism.lab.amounts import read_amounts, read_counts, read_endowments
 from altruism.lab.courses import build_courses, infer_token_count, reject_duplicate_rounds
 from altruism.lab.header import (
     OTREE_GROUP_KEY,
     ROUND_NAME,
     find_column,
     find_dataset_layout,
+    find_later_headers,
     get_amount_names,
     list_numeric_names,
     list_rounds,
     parse_fixed_endowment,
 )
+from altruism.lab.numbers import NumberColumn, parse_columns
 from altruism.lab.observations import BUILT_IN, Observations
 from altruism.lab.readers.formats import read_table
 from altruism.lab.readers.raw_table import RawTable, reject_rows
-from altruism.lab.row_labels import (
-    get_row_labels,
-    identify_clusters,
-    identify_treatments,
-)
+from altruism.lab.row_labels import identify_clusters, identify_treatments, read_row_labels
 from altruism.lab.selection import remove_missing_codes, select_rows
-from altruism.lab.summary_rows import find_header_rows, find_summary_rows
+from altruism.lab.summary_rows import find_summary_rows
 from altruism.statistics.sample import Sample, build_sample
 
 
@@ -146,7 +144,7 @@ class _DecisionReader:
         answer_names = {names[role] for names in self._rounds for role in roles if role in names}
         remove_missing_codes(table, sorted(answer_names), settings.missing)
         numeric_names = list_numeric_names(settings, self._rounds)
-        self._numbers = NumberReader(table, numeric_names, settings.decimal)
+        self._numbers = parse_columns(table, numeric_names, settings.decimal)
         self.left_out: Counter[str] = Counter()
 
     def read_decisions(self) -> pd.DataFrame:
@@ -180,10 +178,13 @@ class _DecisionReader:
         """A row that only may be a summary is an error, as is a second table."""
         settings, table, names = self._settings, self._table, self._rounds[0]
         name = names[settings.count_column or self._amount_name]
-        column, amounts = table.values[name], self._numbers.get_values(name)
+        column, amounts = table.values[name], self._numbers[name].values
         filters = table.values[[names[key] for key in settings.where]]
-        problem = "looks like the header of a second table. Put each table in its own sheet or file"
-        reject_rows(column, find_header_rows(table.context, filters, ~np.isnan(amounts)), problem)
+        problem = (
+            "looks like the header of a second table, or a row of units. Put each table in its own "
+            "sheet or file, with one header row"
+        )
+        reject_rows(column, find_later_headers(table.context, filters, ~np.isnan(amounts)), problem)
         labels = table.context.drop(columns=find_column(table.header, name))
         is_summary, is_doubtful = find_summary_rows(labels, amounts, is_selected)
         problem = (
@@ -201,8 +202,8 @@ class _DecisionReader:
                 f"`{amount_name}` has cells that are merged across rows, which could be one "
                 "decision or several. Unmerge them, and put the amount in each dictator's row."
             )
-        endowment = parse_fixed_endowment(settings) or names[settings.endowment]
-        has_donation = is_selected & ~numbers.parsed[amount_name].is_blank
+        endowment = parse_fixed_endowment(settings) or numbers[names[settings.endowment]]
+        has_donation = is_selected & ~numbers[amount_name].is_blank
         donations, expectations, received = np.full((3, len(is_selected)), np.nan)
         is_recipient = np.zeros_like(is_selected)
         if name := settings.received_column:
@@ -219,7 +220,7 @@ class _DecisionReader:
         # An expectation column that all rounds share is read once.
         name = names.get(settings.expectation_column or "")
         if name and names is next(r for r in self._rounds if name in r.values()):
-            has_value = is_selected & ~numbers.parsed[name].is_blank
+            has_value = is_selected & ~numbers[name].is_blank
             expectations[has_value] = self._read_shares(name, endowment, has_value)
         if re.search(r"(?i)(^|\.)group\.", amount_name) and not settings.round_column:
             has_donation &= ~self._find_group_copies(amount_name, donations, expectations)
@@ -227,20 +228,22 @@ class _DecisionReader:
         is_used = has_donation | is_recipient | ~np.isnan(expectations)
         counts = is_used.astype(np.float64)
         if settings.count_column:
-            counts[is_used] = numbers.read_counts(names[settings.count_column], is_used)
+            counts[is_used] = read_counts(numbers[names[settings.count_column]], is_used)
         is_used &= counts > 0
 
         columns = {"donation": donations, "expectation": expectations, "count": counts}
         decisions = pd.DataFrame(columns, table.values.index)[is_used]
-        decisions["endowment"] = numbers.read_endowments(endowment, is_used)
+        decisions["endowment"] = read_endowments(endowment, is_used)
         if settings.by:
-            decisions["treatment"] = get_row_labels(table, names[settings.by], is_used, "treatment")
+            decisions["treatment"] = read_row_labels(
+                table, names[settings.by], is_used, "treatment"
+            )
         for index, name in enumerate(settings.unit_columns):
-            decisions[f"cluster_{index}"] = get_row_labels(table, names[name], is_used, "cluster")
+            decisions[f"cluster_{index}"] = read_row_labels(table, names[name], is_used, "cluster")
         if len(self._rounds) > 1 and not settings.unit_columns:
             decisions["cluster"] = np.flatnonzero(is_used)  # A row's decisions are one subject's.
         if name := settings.subject_column:
-            decisions["subject"] = get_row_labels(table, names[name], is_used, "cluster")
+            decisions["subject"] = read_row_labels(table, names[name], is_used, "cluster")
         if settings.round_column:
             decisions = decisions.assign(session=decisions["cluster_0"], received=received[is_used])
         return decisions.assign(**self._read_round_numbers(names, is_used))
@@ -249,7 +252,7 @@ class _DecisionReader:
         self, received_name: str, has_donation: Array, is_selected: Array
     ) -> tuple[Array, Array]:
         """The rows with a gift, and those with a receipt."""
-        is_recipient = is_selected & ~self._numbers.parsed[received_name].is_blank
+        is_recipient = is_selected & ~self._numbers[received_name].is_blank
         if conditions := self._settings.dictator_where:
             (is_dictator,) = self._select_rows(conditions)
             return has_donation & is_dictator, is_recipient & ~is_dictator
@@ -258,6 +261,7 @@ class _DecisionReader:
             "a round. If the file has amounts for both roles, name the dictators' rows, for "
             "example with `dictator_where: {player.id_in_group: 1}`"
         )
+        self._numbers[received_name].read_values(is_recipient)  # A row of units has no role.
         reject_rows(self._table.values[received_name], has_donation & is_recipient, problem)
         return has_donation, is_recipient
 
@@ -265,25 +269,26 @@ class _DecisionReader:
         """The column `round`, if the settings or the file's header tell the rounds apart."""
         table = self._table
         if name := self._settings.round_column:
-            values = self._numbers.read_values(name, is_used)
+            values = self._numbers[name].read_values(is_used)
             is_invalid = (values % 1 != 0) | (abs(values) > 1e15)
             reject_rows(table.values[name][is_used], is_invalid, "is not the number of a round")
             return {"round": values.astype(np.int64)}
         if len(self._rounds) > 1:
             return {"round": self._rounds.index(names)}
-        indices = [i for i in table.context if re.search(ROUND_NAME, str(table.header[i]))]
+        indices = [i for i in table.context if re.search(ROUND_NAME, table.header[i])]
         return {"round": table.context[indices[0]].array[is_used]} if indices else {}
 
     def _read_shares(
-        self, name: str, endowment: str | float, is_used: Array, *, is_kept: bool = False
+        self, name: str, endowment: NumberColumn | float, is_used: Array, *, is_kept: bool = False
     ) -> Array:
-        amounts, endowments = self._numbers.read_amounts(name, endowment, is_used)
-        anchors = np.outer([0, 0.5, 1], np.unique(endowments)).ravel().tolist()
-        self._numbers.reject_labelled_amounts(
-            name, is_used, [] if self._settings.missing is None else anchors
-        )
-        shares = compute_shares(self._table.values[name][is_used], amounts, endowments)
-        return np.maximum(endowments - amounts, 0) / endowments if is_kept else shares
+        column, has_missing = self._numbers[name], self._settings.missing is not None
+        amounts, endowments = read_amounts(column, endowment, is_used, has_missing=has_missing)
+        if self._table.may_hide_percentages and (endowments != 1).any():
+            is_fraction = (column.units[is_used] != "%") & (amounts > 0) & (amounts < 1)
+            problem = "may be formatted as a percentage. Save as .xlsx, or set `endowment: 1` if so"
+            reject_rows(column.text[is_used], is_fraction, problem)
+        shares: Array = (endowments - amounts if is_kept else amounts) / endowments
+        return shares
 
     def _find_group_copies(self, name: str, donations: Array, expectations: Array) -> Array:
         """oTree repeats a `group.` field on each member's row, though it is one decision.
@@ -291,7 +296,7 @@ class _DecisionReader:
         The copies are the rows with an expectation. Without those, `where` must name the dictators.
         """
         settings, table, prefix = self._settings, self._table, name.lower().partition("group.")[0]
-        keys = table.context.rename(columns=lambda index: str(table.header[index]).lower())
+        keys = table.context.rename(columns=lambda index: table.header[index].lower())
         keys = keys.filter(regex=OTREE_GROUP_KEY).filter(regex=f"^(session|{re.escape(prefix)})")
         has_id = f"{prefix}group.id_in_subsession" in keys
         keys = keys.reset_index(drop=True).assign(donation=donations)[~np.isnan(donations)]

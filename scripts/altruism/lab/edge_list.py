@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from altruism.arrays import Array
 from altruism.config.datasets import EdgeListSettings
@@ -18,7 +17,7 @@ from altruism.lab.edge_checks import EdgeRows, check_edge_rows, read_ties, simpl
 from altruism.lab.header import find_column, find_header_index
 from altruism.lab.readers.formats import GRAPH_SUFFIXES, read_table
 from altruism.lab.readers.raw_table import Layout, RawTable, Row, reject_rows
-from altruism.lab.row_labels import MISSING_VALUES, convert_integers, factorize_text
+from altruism.lab.row_labels import MISSING_VALUES
 from altruism.lab.selection import remove_missing_codes, select_rows
 
 _HEADERS = (
@@ -48,7 +47,7 @@ def read_edge_list(path: str | os.PathLike[str], settings: EdgeListSettings | No
 
 def _is_comment(row: Row) -> bool:
     """Whether `row` is blank, Excel's `sep=` line, or a comment."""
-    text = [str(cell) for cell in row if cell != ""]
+    text = [cell for cell in row if cell]
     # A formula error is data, as is a pair of names such as #topic.
     is_data = re.match(r"#[A-Z/0]+[!?]|#N/A|#[^\W\d][^\t]*\t#", "\t".join(text))
     return not text or (text[0].startswith(("#", "%", "sep=")) and not is_data)
@@ -77,10 +76,9 @@ def _find_node_columns(settings: EdgeListSettings, header: Row) -> list[int]:
 
 
 def _name_columns(header: Row) -> list[str]:
-    names = [str(cell) for cell in header]
     return [
-        name if name and names.count(name) == 1 else f"column {number}"
-        for number, name in enumerate(names, 1)
+        name if name and header.count(name) == 1 else f"column {number}"
+        for number, name in enumerate(header, 1)
     ]
 
 
@@ -95,9 +93,7 @@ def _find_header(settings: EdgeListSettings, head: Sequence[Row], keys: list[str
         return known[0]
     index, first_row = next(iter(rows.items()))
     columns = _find_node_columns(settings, first_row)
-    first, *others = (
-        [str(row[i]).strip() for i in columns if i < len(row)] for row in rows.values()
-    )
+    first, *others = ([row[i].strip() for i in columns if i < len(row)] for row in rows.values())
     is_words = len(first) > 1 and not any(re.fullmatch(r"[-\d.]*", cell) for cell in first)
     is_integers = all(re.fullmatch(r"-?\d*|NA", cell) for row in others for cell in row)
     is_header = settings.header or (is_words and others and (is_integers or first_row[0] == ""))
@@ -112,25 +108,27 @@ def _find_layout(
         raise AltruismError("the file has no edges.")
     width = max(2, *map(len, rows.values()))
     # KONECT declares the kind of graph in its first line.
-    if kind := re.match(r"% +(sym|asym|bip)\b", " ".join(map(str, head[0]))):
+    if kind := re.match(r"% +(sym|asym|bip)\b", " ".join(head[0])):
         if kind[1] == "bip":
             raise AltruismError("the graph is bipartite, so one number names two different nodes.")
         head = [["source", "target", "weight", "time", *[""] * width][:width], *head[1:]]
-    head = [[re.sub(r"^[#%] (?=.)", "", str(row[0])), *row[1:]] if row else row for row in head]
+    head = [[re.sub(r"^[#%] (?=.)", "", row[0]), *row[1:]] if row else row for row in head]
     keys = [*filter(None, [settings.weight]), *settings.where, *settings.ignored_columns]
     node_keys = [settings.source, *settings.target] if settings.source and settings.target else []
     header_index = 0 if has_header else _find_header(settings, head, [*node_keys, *keys])
     header = [""] * width if header_index is None else list(head[header_index])
     if settings.header:
         header += [""] * (width - len(header))
-    indices = _find_node_columns(settings, header) + [_get_column_index(header, k) for k in keys]
-    if max(indices) >= len(header):
+    node_indices = _find_node_columns(settings, header)
+    if max(node_indices) >= len(header):
         raise AltruismError("the header has one column. Set `delimiter` if it should have more.")
+    if len(set(node_indices)) < len(node_indices):
+        raise AltruismError("`source` and `target` name the same column twice.")
+    indices = {f"node {number}": index for number, index in enumerate(node_indices, 1)}
+    indices |= {key: _get_column_index(header, key) for key in keys}
+    first_row_index = next((i for i in rows if header_index is None or i > header_index), len(head))
     return Layout(
-        next((i for i in rows if header_index is None or i > header_index), len(head)),
-        header,
-        {_name_columns(header)[index]: index for index in indices},
-        [index for index in range(len(header)) if index not in indices],
+        first_row_index, header, indices, sorted({*range(len(header))} - {*indices.values()})
     )
 
 
@@ -138,32 +136,30 @@ def _read_rows(path: Path, settings: EdgeListSettings) -> Graph:
     table = read_table(path, partial(_find_layout, settings), settings)
     names = _name_columns(table.header)
     node_columns = [names[index] for index in _find_node_columns(settings, table.header)]
-    if len(set(node_columns)) < len(node_columns):
-        raise AltruismError("`source` and `target` name the same column twice.")
-    skipped_count = int((np.diff(table.values.index.get_level_values(1)) - 1).clip(0).sum())
     is_selected = np.ones(len(table.values), bool)
     for key, condition in settings.where.items():
-        name = names[_get_column_index(table.header, key)]
-        is_selected &= select_rows(table, [name], condition)[0]
-    if not is_selected.all():
-        table = table._replace(values=table.values[is_selected], context=table.context[is_selected])
-    weight_columns = [names[_get_column_index(table.header, settings.weight or "1")]]
-    weight_columns = weight_columns if settings.weight else []
-    remove_missing_codes(table, node_columns + weight_columns, settings.missing)
-    has_tie = np.ones(len(table.values), bool)
-    for name in weight_columns:
-        has_tie = read_ties(table.values[name])
+        is_selected &= select_rows(table, [key], condition)[0]
+    answer_keys = [*table.values.columns[: len(node_columns)], *filter(None, [settings.weight])]
+    remove_missing_codes(table, answer_keys, settings.missing)
+    values, others = table.values[is_selected], table.context[is_selected]
+    has_tie = read_ties(values[settings.weight]) if settings.weight else np.True_
 
-    nodes, node_names = _index_nodes(table.values[node_columns])
-    others = table.context.rename(columns=names.__getitem__)
+    columns = values.iloc[:, : len(node_columns)].set_axis(node_columns, axis=1)
+    nodes, node_names = _index_nodes(columns)
+    if node_names.empty:
+        raise AltruismError("the file has no edges.")
     is_known = bool(settings.source or _find_known_columns(table.header))
     is_declared = Path(path.name.lower().removesuffix(".gz")).suffix in GRAPH_SUFFIXES
-    rows = EdgeRows(table.values[node_columns], others, table.header, nodes, node_names)
+    rows = EdgeRows(
+        columns, others.rename(columns=names.__getitem__), table.header, nodes, node_names
+    )
     check_edge_rows(rows, settings, has_known_columns=is_known, has_declared_nodes=is_declared)
     has_target = (nodes[0] >= 0) & (nodes[1:] >= 0)
     is_edge = has_target & has_tie
     left_out = {
-        "blank or commented out": skipped_count,
+        "blank or commented out": int(
+            (np.diff(table.values.index.get_level_values(1)) - 1).clip(0).sum()
+        ),
         "excluded by `where`": int((~is_selected).sum()),
         "with no second node": int((~has_target.any(axis=0)).sum()),
         "with no weight": int((has_target & ~has_tie).sum()),
@@ -174,16 +170,10 @@ def _read_rows(path: Path, settings: EdgeListSettings) -> Graph:
 
 def _index_nodes(columns: pd.DataFrame) -> tuple[Array, pd.Series]:
     """The node indices, of shape (columns, rows), and the sorted names. A blank is -1."""
-    cells = pd.concat([column for _, column in columns.items()], ignore_index=True)
-    if columns.dtypes.nunique() > 1:  # Otherwise the integer 1 and the float 1.0 would differ.
-        factorized = (factorize_text(column) for _, column in columns.items())
-        cells = pd.concat([text.take(codes) for codes, text in factorized], ignore_index=True)
-    if (cells := convert_integers(cells)).dtype == np.int64 and (cells >= 0).all():
-        codes, integers = pd.factorize(cells, sort=True)
-        names = pd.Series(pa.array(integers).cast(pa.large_string()), dtype=str)
-        return codes.astype(np.int32).reshape(columns.shape[::-1]), names
-    cell_codes, text = factorize_text(cells)
-    text = text.str.strip()
+    cell_codes, distinct = pd.factorize(
+        pd.concat([columns[name] for name in columns], ignore_index=True)
+    )
+    text = pd.Series(distinct)
     if not text.str.isascii().all():
         text = text.str.normalize("NFC")
     is_missing = text.str.lower().isin(MISSING_VALUES)
@@ -225,7 +215,7 @@ def _split_matrix(table: RawTable, has_header: bool | None) -> tuple[pd.DataFram
     """The square of ties, and the name of each node as a row and as a column."""
     cells, column_labels = table.values, pd.Series(table.header, dtype=str)
     if not any(table.header):
-        first_row = cells.iloc[0].astype(str).str.strip()
+        first_row = cells.iloc[0]
         if has_header is None:
             has_corner = first_row.iloc[1:].is_unique and not first_row.iloc[0].isdecimal()
             has_header = len(cells) + has_corner > cells.shape[1]
@@ -241,8 +231,7 @@ def _split_matrix(table: RawTable, has_header: bool | None) -> tuple[pd.DataFram
     columns = numbers if column_labels is None else column_labels.iloc[-size:].set_axis(range(size))
     rows = columns
     if cells.shape[1] > size:
-        codes, text = factorize_text(cells.iloc[:, 0])
-        rows = text.str.strip().take(codes).set_axis(range(size))
+        rows = cells.iloc[:, 0].set_axis(range(size))
         # R turns the column name 7 into X7.
         if column_labels is None or all(map(str.endswith, columns, rows, strict=True)):
             columns = rows

@@ -4,9 +4,14 @@ import math
 import re
 from collections.abc import Sequence
 
+import numpy as np
+import pandas as pd
+
+from altruism.arrays import Array
 from altruism.config.datasets import DatasetSettings
 from altruism.errors import AltruismError
 from altruism.lab.readers.raw_table import Layout, Row, normalize_text
+from altruism.lab.row_labels import MISSING_VALUES
 
 _CONTEXT_COLUMN_COUNT = 3
 # The columns that together identify a group in oTree's exports.
@@ -49,7 +54,7 @@ def _list_other_names(settings: DatasetSettings) -> list[str]:
     return list(dict.fromkeys(filter(None, names)))
 
 
-def _match_wildcard(pattern: str, names: Sequence[str | float]) -> list[str]:
+def _match_wildcard(pattern: str, names: Row) -> list[str]:
     """The text that the `*` of `pattern` stands for in each matching name."""
     prefix, wildcard, suffix = normalize_text(pattern).partition("*")
     normalized = list(map(normalize_text, names))
@@ -59,7 +64,7 @@ def _match_wildcard(pattern: str, names: Sequence[str | float]) -> list[str]:
     return list(dict.fromkeys(m[1] for name in normalized if (m := expression.fullmatch(name))))
 
 
-def list_rounds(settings: DatasetSettings, header: Sequence[str | float]) -> list[dict[str, str]]:
+def list_rounds(settings: DatasetSettings, header: Row) -> list[dict[str, str]]:
     """For each column of amounts, a map from the configured names to that round's column names.
 
     The first configured amount name stands for the amounts of every round.
@@ -114,7 +119,7 @@ def find_dataset_layout(
     _reject_shared_columns(settings, rounds, column_indices)
     context_indices = {*range(min(_CONTEXT_COLUMN_COUNT, len(header))), *column_indices.values()}
     for pattern in (OTREE_GROUP_KEY, ROUND_NAME):
-        context_indices |= {i for i, cell in enumerate(header) if re.search(pattern, str(cell))}
+        context_indices |= {i for i, cell in enumerate(header) if re.search(pattern, cell)}
     first_row_index = header_index + 1 + _count_qualtrics_rows(head[header_index:])
     numeric_indices = [column_indices[name] for name in list_numeric_names(settings, rounds)]
     return Layout(first_row_index, header, column_indices, sorted(context_indices), numeric_indices)
@@ -125,7 +130,7 @@ def find_column(header: Row, name: str) -> int:
         i for i, cell in enumerate(header) if normalize_text(cell) == normalize_text(name)
     ]
     if not indices:
-        listed = ", ".join(f"{cell!s:.60}" for cell in header[:200] if normalize_text(cell))
+        listed = ", ".join(f"{cell:.60}" for cell in header[:200] if normalize_text(cell))
         hint = " Set `delimiter` if these are not split correctly." if len(header) == 1 else ""
         raise AltruismError(
             f"there is no column `{name}`. The columns are: {listed or 'none'}.{hint}"
@@ -154,6 +159,22 @@ def _reject_shared_columns(
 def _count_qualtrics_rows(rows: Sequence[Row]) -> int:
     """The number of rows of question text and import IDs below the header, which is `rows[0]`."""
     for index, row in enumerate(rows[1:3], 1):
-        if row and str(row[0]).startswith('{"ImportId"'):
+        if row and row[0].startswith('{"ImportId"'):
             return index
     return int(len(rows) > 1 and bool(_QUALTRICS_DESCRIPTIONS & {*zip(*rows[:2], strict=False)}))
+
+
+def find_later_headers(context: pd.DataFrame, filters: pd.DataFrame, has_amount: Array) -> Array:
+    """A mask of the rows between two amounts that have words in two columns of numbers.
+
+    One such word is enough if the row's values in `filters`, the columns of `where`, are unique.
+    """
+    amount_counts = np.cumsum(has_amount)
+    is_header: Array = ~has_amount & (amount_counts > 0) & (amount_counts < has_amount.sum())
+    signs = [~filters.duplicated(keep=False).to_numpy()[is_header]] if filters.size else []
+    for _, column in context.items():
+        if column[has_amount][:1000].str.fullmatch(r"\W*[0-9][0-9.,]*\W*").mean() > 0.5:
+            text = column[is_header].str.lower()
+            signs.append(text.str.contains(r"[^\W\d]{2}") & ~text.isin(MISSING_VALUES))
+    is_header[is_header] = np.sum(signs, axis=0) >= 2
+    return is_header

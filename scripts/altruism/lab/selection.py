@@ -6,9 +6,9 @@ import pandas as pd
 from altruism.arrays import Array
 from altruism.config.datasets import Condition
 from altruism.errors import AltruismError
-from altruism.lab.amounts import NumberReader
+from altruism.lab.numbers import parse_columns
 from altruism.lab.readers.raw_table import RawTable
-from altruism.lab.row_labels import factorize_text, match_labels, normalize_labels
+from altruism.lab.row_labels import match_labels, normalize_labels
 
 
 def select_rows(
@@ -17,9 +17,9 @@ def select_rows(
     """Whether each value meets `condition`, as (columns, rows). `names` has one for each round."""
     is_selected = np.ones((len(names), len(table.values)), bool)
     if condition.included:
-        is_selected &= match_values(table, names, condition.included)
+        is_selected &= _match_values(table, names, condition.included)
     if condition.excluded:
-        is_selected &= ~match_values(table, names, condition.excluded)
+        is_selected &= ~_match_values(table, names, condition.excluded)
     for compare, bound in (
         (np.greater_equal, condition.low),
         (np.less_equal, condition.high),
@@ -27,40 +27,29 @@ def select_rows(
         (np.less, condition.below),
     ):
         if bound is not None:
-            numbers = NumberReader(table, names, decimal)
+            columns = parse_columns(table, names, decimal)
             for name, mask in zip(names, is_selected, strict=True):
-                mask &= ~np.isnan(numbers.get_values(name))
-                mask[mask] = compare(numbers.read_values(name, mask), bound)
+                mask &= ~np.isnan(columns[name].values)
+                mask[mask] = compare(columns[name].read_values(mask), bound)
     return is_selected
 
 
 def remove_missing_codes(table: RawTable, names: list[str], codes: list[str] | None) -> None:
     """Blank the cells of the columns `names` that hold one of `codes`."""
     if codes:
-        is_missing = match_values(table, names, codes, must_occur=False)
+        is_missing = _match_values(table, names, codes, must_occur=False)
         for name, mask in zip(names, is_missing, strict=True):
-            table.values[name] = table.values[name].mask(mask)
+            table.values[name] = table.values[name].mask(mask, "")
 
 
-def match_values(
+def _match_values(
     table: RawTable, names: list[str], requested_values: list[str], *, must_occur: bool = True
 ) -> Array:
     """Whether each value is in `requested_values`, by its code or by its value label."""
-    codes, shown_labels = [], []
-    stored_labels: list[pd.Series] = []
-    for name in names:
-        column_codes, text = factorize_text(table.values[name])
-        codes.append(column_codes + sum(map(len, stored_labels)))
-        stored_labels.append(text)
-        value_labels = table.value_labels.get(name)
-        shown_labels.append(
-            factorize_text(table.values[name], value_labels)[1] if value_labels else text
-        )
-    stored, shown = (
-        _normalize_values(pd.concat(labels, ignore_index=True))
-        for labels in (stored_labels, shown_labels)
-    )
-    is_selected = np.zeros(len(stored), bool)
+    codes = {name: pd.Series(table.values[name].unique()) for name in names}
+    labels = {name: table.apply_labels(name, text) for name, text in codes.items()}
+    stored, shown = _normalize_values(pd.concat(codes)), _normalize_values(pd.concat(labels))
+    is_selected = pd.Series(False, stored.index)
     for value in requested_values:
         requested = _normalize_values(pd.Series([value]))[0]
         by_code, by_label = (text.isin(match_labels(text, requested)) for text in (stored, shown))
@@ -73,9 +62,8 @@ def match_values(
                 f"{shown[by_code].iloc[0]}, and the label of the rows coded "
                 f"{stored[by_label & ~by_code].iloc[0]}. Decode the column, or drop its labels."
             )
-        is_selected |= (by_code | by_label).to_numpy()
-    selected_rows: Array = is_selected[np.array(codes)]
-    return selected_rows
+        is_selected |= by_code | by_label
+    return np.array([table.values[name].isin(codes[name][is_selected[name]]) for name in names])
 
 
 def _normalize_values(text: pd.Series) -> pd.Series:

@@ -129,7 +129,7 @@ def _parse_lines(
             yield rows
             rows, row_count, line_count = [], row_count + len(rows), reader.line_num
 
-    return collect_rows(read_batches(), layout, str)._replace(is_comma_separated=delimiter == ",")
+    return collect_rows(read_batches(), layout)._replace(is_comma_separated=delimiter == ",")
 
 
 def _reject_quoted_rows(row: list[str], row_number: int, layout: Layout, delimiter: str) -> None:

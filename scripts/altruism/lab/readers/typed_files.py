@@ -1,18 +1,19 @@
 """Formats that store typed columns: Parquet, Stata, SPSS and R."""
 
 import warnings
-from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.parquet as pq
 lazy import pyreadstat
 lazy from rdata.conversion import convert
 lazy from rdata.parser import RObject, RObjectType, parse_file
 
 from altruism.errors import AltruismError
-from altruism.lab.readers.raw_table import Layout, LayoutFinder, RawTable, ValueLabels, build_table
+from altruism.lab.readers.raw_table import Layout, LayoutFinder, RawTable, build_table
 
 
 def read_frame(frame: pd.DataFrame, find_layout: LayoutFinder) -> RawTable:
@@ -113,28 +114,34 @@ def _convert_r_vector(vector: RObject, encoding: str | None) -> pd.Series:
 
 
 def _list_column_names(layout: Layout) -> list[str]:
-    indices = {*layout.column_indices.values(), *layout.context_indices}
-    return [str(layout.header[index]) for index in sorted(indices)]
+    return [layout.header[index] for index in layout.indices]
+
+
+def _convert_to_text(column: pd.Series) -> pd.Series:
+    """A number is written as it was typed: 1, not 1.0."""
+    if column.dtype.kind in "iu":  # Arrow converts integers faster than pandas.
+        return pd.Series(pa.array(column).cast(pa.large_string()), dtype=str).fillna("")
+    codes, values = pd.factorize(column, use_na_sentinel=False)
+    text = pd.Series(values).astype(str).fillna("")
+    return (text.str.removesuffix(".0") if values.dtype.kind == "f" else text).take(codes)
 
 
 def _build_typed_table(
-    frame: pd.DataFrame, layout: Layout, value_labels: Mapping[str, ValueLabels]
+    frame: pd.DataFrame, layout: Layout, value_labels: dict[str, dict[Any, str]]
 ) -> RawTable:
-    if frame.empty:
-        raise AltruismError("there are no rows below the header.")
-    columns = {layout.header.index(name): frame[name] for name in frame}
-    nested_indices = {
-        index
-        for index, column in columns.items()
-        if column.dtype == object and not column.map(pd.api.types.is_scalar).all()
+    """`value_labels` has the labels of each column of `frame`, by their codes."""
+    columns = {
+        layout.header.index(str(name)): _convert_to_text(column)
+        for name, column in frame.items()
+        if column.dtype != object or column.map(pd.api.types.is_scalar).all()
     }
+    if nested := [name for name, i in layout.column_indices.items() if i not in columns]:
+        raise AltruismError(f"`{nested[0]}` holds lists or records, not one value in each row.")
+    table = build_table(columns, layout, np.arange(1, len(frame) + 1))
     for name, index in layout.column_indices.items():
-        if index in nested_indices:
-            raise AltruismError(f"`{name}` holds lists or records, not one value in each row.")
-    layout = layout._replace(
-        context_indices=sorted({*layout.context_indices} & columns.keys() - nested_indices)
-    )
-    indices = layout.column_indices.items()
-    return build_table(columns, layout, np.arange(1, len(frame) + 1))._replace(
-        value_labels={name: value_labels.get(str(layout.header[i]), {}) for name, i in indices}
-    )
+        column, labels = frame[layout.header[index]], value_labels.get(layout.header[index], {})
+        table.is_stored[name] = np.full(
+            len(frame), not pd.api.types.is_string_dtype(column.dropna())
+        )
+        table.value_labels[name] = {str(k).removesuffix(".0"): v for k, v in labels.items()}
+    return table

@@ -8,6 +8,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
 import pandas as pd
@@ -28,7 +29,7 @@ from altruism.lab.readers.raw_table import (
 
 _ODS_PREFIX = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
-type _Grid = list[list[str | float]]
+type _Grid = list[list[Any]]  # The cells as Calamine types them.
 type _Position = tuple[int, int]  # Row and column, from 0.
 type _Range = tuple[_Position, _Position]  # Top left and bottom right.
 
@@ -48,6 +49,7 @@ def read_workbook(path: Path, find_layout: LayoutFinder, sheet_names: list[str] 
         pd.concat(table.values for table in tables).fillna(""),
         pd.concat(table.context for table in tables).fillna(""),
         tables[0].header,
+        pd.concat(table.is_stored for table in tables).eq(True),
         {},
         frozenset().union(*(table.merged_columns for table in tables)),
         may_hide_percentages=path.suffix.lower() == ".xlsb",
@@ -70,19 +72,16 @@ def _select_sheets(
     return sheets
 
 
-def _convert_cell(value: object) -> str | float:
-    if type(value) is float:
-        return f"{value:.0f}" if value.is_integer() and abs(value) < 1e16 else value
+def _format_cell(value: object) -> str:
+    if type(value) is float and value.is_integer() and abs(value) < 1e16:
+        return f"{value:.0f}"
     return value.value if type(value) is CellError else str(value).strip()
 
 
 def _read_sheet(path: Path, sheet: CalamineSheet, find_layout: LayoutFinder) -> RawTable:
     # Without `preserve_errors`, #REF! and other formula errors are read as blanks.
-    grid = [
-        list(map(_convert_cell, row))
-        for row in sheet.to_python(skip_empty_area=False, preserve_errors=True)
-    ]
-    layout = find_layout(grid[:MAX_HEADER_ROW])
+    grid: _Grid = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    layout = find_layout([list(map(_format_cell, row)) for row in grid[:MAX_HEADER_ROW]])
     suffix = path.suffix.lower()
     if suffix == ".ods":
         percent_cells, merged_ranges = _scan_ods(path, sheet.name)
@@ -92,15 +91,19 @@ def _read_sheet(path: Path, sheet: CalamineSheet, find_layout: LayoutFinder) -> 
         merged_ranges = sheet.merged_cell_ranges
     for row, column in percent_cells:
         value = _get_cell(grid, row, column)
-        if column in layout.numeric_indices and (isinstance(value, float) or value.isdecimal()):
+        if column in layout.numeric_indices and type(value) in (int, float):
             # With this many decimals, the point cannot be a thousands separator.
-            grid[row][column] = f"{float(value) * 100:.8f}%"
+            grid[row][column] = f"{value * 100:.8f}%"
     merged_columns = _fill_merged_cells(merged_ranges, grid, layout)
-    batches = itertools.batched(grid[layout.first_row_index :], BATCH_SIZE, strict=False)
-    return collect_rows(batches, layout, object, sheet.name)._replace(merged_columns=merged_columns)
+    rows = (list(map(_format_cell, row)) for row in grid[layout.first_row_index :])
+    table = collect_rows(itertools.batched(rows, BATCH_SIZE, strict=False), layout, sheet.name)
+    data_rows = [grid[number - 1] for number in table.values.index.get_level_values(1)]
+    for name, index in layout.column_indices.items():
+        table.is_stored[name] = [type(row[index]) is float for row in data_rows]
+    return table._replace(merged_columns=merged_columns)
 
 
-def _get_cell(grid: _Grid, row: int, column: int) -> str | float:
+def _get_cell(grid: _Grid, row: int, column: int) -> Any:
     return grid[row][column] if row < len(grid) and column < len(grid[row]) else ""
 
 
@@ -165,7 +168,7 @@ def _scan_xlsx(path: Path, sheet_name: str, grid: _Grid, layout: Layout) -> Iter
     formula = rb"</(\w+:)?f>" + (b"" if is_stale else rb"(?!\s*<(\w+:)?v>[^<])")
     if not has_percentages and not _search_archive(path, r"xl/worksheets/.*\.xml", formula):
         return
-    blank_formulas, blank_values = set(), ("", "0") if is_stale else ("",)
+    blank_formulas, blank_values = set(), ("", 0) if is_stale else ("",)
     for row, column, cell in _iter_xlsx_cells(path, sheet_name, layout, data_only=False):
         if cell.data_type == "f" and _get_cell(grid, row, column) in blank_values:
             blank_formulas.add((row, column))
