@@ -314,6 +314,11 @@ def test_ambiguous_sample_files(name, settings, message):
         read_tens(CASES / name, **settings)
 
 
+def test_line_break_in_a_field_before_the_amount(tmp_path):
+    content = 'id,name,age,gave,day\n1,"Ann\nLee",20,2,3\n2,Bo,21,5,3\n'
+    assert list_shares(read_tens(tmp_path / "lab.csv", content)[""]) == [0.2, 0.5]
+
+
 def test_long_field(tmp_path):
     content = f'id,gave,trace\n1,2,short\n2,5,"{"12,34;" * 30_000}"\n'
     assert list_shares(read_tens(tmp_path / "lab.csv", content)[""]) == [0.2, 0.5]

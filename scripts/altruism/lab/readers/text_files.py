@@ -134,15 +134,15 @@ def _parse_lines(
 
 def _reject_quoted_rows(row: list[str], row_number: int, layout: Layout, delimiter: str) -> None:
     """Reject a multi-line field whose lines are data rows, which a stray quotation mark causes."""
+    indices = layout.column_indices.values()
+    if not any("\n" in field and field.count(delimiter) >= max(indices) for field in row):
+        return
     lines = [line for line in delimiter.join(row).split("\n")[1:] if line.strip()]
-    data_line_count = 0
-    for line in lines:
-        fields = line.split(delimiter)
-        indices = layout.column_indices.values()
-        data_line_count += len(fields) > max(indices) and (
-            len(fields) >= len(layout.header) - 1
-            and any(_NUMBER.fullmatch(fields[index]) for index in indices)
-        )
+    data_line_count = sum(
+        len(fields) >= max(max(indices) + 1, len(layout.header) - 1)
+        and any(_NUMBER.fullmatch(fields[index]) for index in indices)
+        for fields in (line.split(delimiter) for line in lines)
+    )
     if lines and 3 * data_line_count >= len(lines):
         raise AltruismError(
             f"a quotation mark in row {row_number} opens a field that contains the next "
