@@ -6,6 +6,8 @@ from typing import NamedTuple, NoReturn
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from altruism.arrays import Array
 from altruism.config.datasets import EdgeListSettings
@@ -40,6 +42,10 @@ class EdgeRows(NamedTuple):
     def count_nodes(self, indices: Array) -> Array:
         """How often each node occurs in `indices`."""
         return np.bincount(indices.ravel() + 1, minlength=len(self.names) + 1)[1:]
+
+    def match_names(self, text: pd.Series) -> Array:
+        """Whether each value is a node's name. pandas' `isin` takes seconds for a million names."""
+        return np.asarray(pc.is_in(pa.array(text.astype(str)), pa.array(self.names)))
 
 
 def simplify_name(cell: str) -> str:
@@ -126,7 +132,7 @@ def _check_node_columns(rows: EdgeRows, others: dict[str, pd.Series], is_known: 
         stems = {simplify_name(cell).rstrip("0123456789") for cell in (name, target)}
         if (len(stems) == 1 and name in rows.header) or (
             simplify_name(name) not in _WEIGHT_NAMES
-            and text.isin(rows.names).sum() >= max((text != "").sum() / 2, minimum_count)
+            and rows.match_names(text).sum() >= max((text != "").sum() / 2, minimum_count)
         ):
             nominees.append(name)
     setting = f"`source: {_format_keys(source)}, target: [{_format_keys(target, *nominees)}]`"
@@ -196,7 +202,7 @@ def _find_invalid_names(rows: EdgeRows, *, has_missing: bool) -> Iterator[tuple[
     lists = words[words.str.contains(r"[,;|]|^[0-9 ]+$")]
     parts = lists.str.split(r"\s*[,;|]\s*|(?<=\d) +(?=\d)", regex=True).explode()
     problem = "lists several nodes. Give each its own column, and list those columns in `target`"
-    yield lists.drop(parts.index[~parts.isin(names)]), problem
+    yield lists.drop(parts.index[~rows.match_names(parts)]), problem
 
     # A row of words that occur nowhere else is suspect among integers, or if it stands apart.
     single_words = words[rows.count_nodes(rows.nodes)[words.index] == 1]

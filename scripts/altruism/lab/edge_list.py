@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from altruism.arrays import Array
 from altruism.config.datasets import EdgeListSettings
@@ -168,11 +169,20 @@ def _read_rows(path: Path, settings: EdgeListSettings) -> Graph:
     return _build_graph(node_names, sources, nodes[1:][is_edge], left_out)
 
 
+def _is_plain_integers(text: pd.Series) -> bool:
+    """Whether every value fits in 64 bits, and has no leading zero."""
+    lengths, is_digits = text.str.len(), text.str.isdecimal() & text.str.isascii()
+    return bool((is_digits & (lengths <= 18) & ~(text.str.startswith("0") & (lengths > 1))).all())
+
+
 def _index_nodes(columns: pd.DataFrame) -> tuple[Array, pd.Series]:
     """The node indices, of shape (columns, rows), and the sorted names. A blank is -1."""
-    cell_codes, distinct = pd.factorize(
-        pd.concat([columns[name] for name in columns], ignore_index=True)
-    )
+    cells = pd.concat([columns[name] for name in columns], ignore_index=True)
+    if _is_plain_integers(cells):  # Numbers are much faster to compare than text.
+        codes, integers = pd.factorize(cells.astype("int64[pyarrow]").to_numpy(np.int64), sort=True)
+        names = pd.Series(pa.array(integers).cast(pa.large_string()), dtype=str)
+        return codes.astype(np.int32).reshape(columns.shape[::-1]), names
+    cell_codes, distinct = pd.factorize(cells)
     text = pd.Series(distinct)
     if not text.str.isascii().all():
         text = text.str.normalize("NFC")

@@ -99,22 +99,22 @@ def build_table(
 def collect_rows(batches: Iterable[Sequence[Row]], layout: Layout, sheet: str = "") -> RawTable:
     """Collect `batches`, from the first data row on. Skip blank rows and repeated headers."""
     width = len(layout.header)
-    chunks: dict[int, list[pa.Array]] = {index: [] for index in layout.indices}
-    is_data: list[bool] = []
+    chunks = {index: [pa.array([], pa.large_string())] for index in layout.indices}
+    masks, row_count = [np.zeros(0, bool)], layout.first_row_index
     for rows in batches:
         if set(map(len, rows)) != {width}:
-            numbered_rows = enumerate(rows, layout.first_row_index + len(is_data) + 1)
-            rows = [_pad_row(row, row_number, width) for row_number, row in numbered_rows]
+            rows = [_pad_row(row, number, width) for number, row in enumerate(rows, row_count + 1)]
+        row_count += len(rows)
         # In a file with one column, an empty cell is a blank value.
-        is_data += [(width == 1 or any(row)) and row != layout.header for row in rows]
+        masks.append(np.fromiter(map(any if width > 1 else len, rows), bool, len(rows)))
+        if layout.header in rows:
+            masks[-1] &= [row != layout.header for row in rows]
         for index, chunk in chunks.items():
             chunk.append(pa.array(list(map(operator.itemgetter(index), rows)), pa.large_string()))
-    positions = np.flatnonzero(is_data)
-    columns = {
-        index: pd.Series(pa.chunked_array(chunk, pa.large_string()).take(positions), dtype=str)
-        for index, chunk in chunks.items()
-    }
-    return build_table(columns, layout, positions + layout.first_row_index + 1, sheet)
+    is_data = np.concatenate(masks)
+    arrays = {index: pa.concat_arrays(chunk) for index, chunk in chunks.items()}
+    columns = {index: pd.Series(array, dtype=str)[is_data] for index, array in arrays.items()}
+    return build_table(columns, layout, np.flatnonzero(is_data) + layout.first_row_index + 1, sheet)
 
 
 def _pad_row(row: Row, row_number: int, width: int) -> Row:
