@@ -109,9 +109,8 @@ def _build_course_chart(tables: FitResult) -> Chart:
     add_legend(figure, [data, median, band])
     caption = (
         "Means, as shares of the endowment, in the data and in experiments of the same design "
-        "from the posterior. The left panels follow the rounds. The right panels group subjects by "
-        "the gift that they received, and show their first answer after it. The p-value tests "
-        "all the fitted statistics of a treatment together."
+        "from the posterior. The next gift or expectation is a subject's first after the gift that "
+        "she received. The p-value tests all the fitted statistics of a treatment together."
     )
     return Chart(figure, _format_title(tables, "predictive check"), caption, tables.predictive)
 
