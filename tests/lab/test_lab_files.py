@@ -380,6 +380,34 @@ def test_subtotals_are_found_among_decisions_with_blank_cells(tmp_path, ids, lab
     assert (data.n, data.left_out_summary) == (12, 2)
 
 
+@pytest.mark.parametrize("label", ["", "Overall", "M"])
+def test_subtotals_among_random_codes_are_never_decisions(tmp_path, label):
+    stems = ["a1bc2d", "efgabc", "3de4fa", "b5cdef", "gabdce", "c6d7ea"]
+    codes = [stem + suffix for suffix in "xy" for stem in stems]
+    rows = [f"{code},{gift}\n" for code, gift in zip(codes, GIFTS, strict=True)]
+    content = "".join(["id,gave\n", *rows[:6], f"{label},2.5\n", *rows[6:], f"{label},1.83"])
+    try:
+        assert read_tens(tmp_path / "lab.csv", content)[""].n == 12
+    except AltruismError as error:
+        assert re.search(r"row 8 .* is set apart", str(error))
+
+
+def test_a_last_row_called_max_that_lacks_a_value_and_has_the_maximum_stops_the_run(tmp_path):
+    content = "id,arm,gave\nAl,A,0\nBo,A,5\nCy,A,10\nDi,B,5\nEd,B,1\nFlo,B,2\nMax,,10\n"
+    with pytest.raises(AltruismError, match=r"row 8 \(10\) is set apart"):
+        read_tens(tmp_path / "lab.csv", content)
+
+
+@pytest.mark.parametrize("single_count", [3, 12])
+def test_subjects_who_decide_once_after_others_who_decide_twice_are_decisions(
+    tmp_path, single_count
+):
+    rows = [f"{k // 2},{'AB'[k % 2]},{GIFTS[k % 12]}\n" for k in range(80)]
+    rows += [f"{40 + k},C,{(1, 3, 2)[k % 3]}\n" for k in range(single_count)]
+    data = read_tens(tmp_path / "lab.csv", "id,arm,gave\n" + "".join(rows))[""]
+    assert data.n == 80 + single_count
+
+
 def test_row_between_two_summaries_is_not_read_as_a_decision(tmp_path):
     content = "id,arm,gave\nAl,A,0\nBo,A,5\nCy,B,10\nDi,B,5\nMedian,,5\nMax,,10\nSum,,20\n"
     with pytest.raises(AltruismError, match=r"row 7 \(10\) is set apart"):

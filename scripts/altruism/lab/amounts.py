@@ -31,7 +31,7 @@ def read_endowments(endowment: NumberColumn | float, is_used: Array) -> Array:
         "is no endowment: it should be above zero. To leave out such rows, add "
         f"`{endowment.text.name}: {{above: 0}}` to `where`"
     )
-    reject_rows(endowment.text[is_used], endowments <= 0, problem)
+    reject_rows(endowment.text, is_used & (endowment.values <= 0), problem)
     return endowments
 
 
@@ -53,9 +53,10 @@ def read_amounts(
     reject_rows(text, is_mismatch, "is not in the endowment's currency. Use one unit")
 
     endowments = np.where(is_percentage, 100, endowments)
-    is_anchor = np.isin(amounts, np.outer([0, 0.5, 1], np.unique(endowments)))
-    is_labelled = (column.labels[is_used] != text).to_numpy() & ~(is_anchor & has_missing)
-    _reject_labelled_amounts(text[is_labelled], column.labels[is_used][is_labelled])
+    if (is_labelled := (column.labels != column.text).to_numpy()[is_used]).any():
+        is_anchor = np.isin(amounts, np.outer([0, 0.5, 1], np.unique(endowments)))
+        is_labelled &= ~(is_anchor & has_missing)
+        _reject_labelled_amounts(text[is_labelled], column.labels[is_used][is_labelled])
     remedy = "If it is a code for no answer, list it in `missing`"
     reject_rows(text, amounts < 0, f"is below zero. {remedy}")
     # A spreadsheet's sum can end in ...00000004.

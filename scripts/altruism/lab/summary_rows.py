@@ -21,6 +21,7 @@ TOTAL_PATTERN = (
     r"(?:ins)?gesamt|count|n|averages?|avg|mean|median|mittelwert|durchschnitt|m[eé]dia|promedio|"
     r"moyenne|gemiddelde)\.?(?: ?[:=(].*|(?: [^ ]+){1,2})?"
 )
+_ABBREVIATION_PATTERN = r"(?i)(?:m|sd|std|min|max|minimum|maximum)\.?"
 _MAX_FOOTER_ROWS = 10
 _MIN_TYPICAL_COUNT = 5  # Fewer decisions do not show which amounts are typical.
 
@@ -34,6 +35,7 @@ class _Separation(NamedTuple):
     is_total: Array  # A word such as Total, unless it is the name of a category.
     is_unique_total: Array
     is_total_as_id: Array
+    is_abbreviation: Array  # Such as Max, which may also be a name.
 
 
 def find_summary_rows(
@@ -45,11 +47,18 @@ def find_summary_rows(
     """
     masks, has_amount = np.zeros((2, len(amounts)), bool), ~np.isnan(amounts)
     if has_amount.sum() > 2:
+        context = context[[name for name in context if not _is_numbering(context[name])]]
         blocks = np.cumsum(is_below_blank_row(context.index))
         masks[:, has_amount] = _classify_rows(
             context[has_amount], amounts[has_amount], blocks[has_amount], is_selected[has_amount]
         )
     return masks[0], masks[1] & ~masks[0]
+
+
+def _is_numbering(column: pd.Series) -> bool:
+    """Distinct integers neither set a row apart nor group rows, and are slow to compare as text."""
+    is_digits = column.str.isdecimal().all() and column.str.isascii().all()
+    return bool(is_digits and pd.Index(column.astype("float64[pyarrow]").to_numpy(float)).is_unique)
 
 
 def _classify_rows(
@@ -63,7 +72,7 @@ def _classify_rows(
     # Set apart: by a blank row, by a label, or at the end by an amount unlike the earlier ones.
     block_sizes = np.bincount(blocks)[blocks]
     is_detached = block_sizes <= min(_MAX_FOOTER_ROWS, block_sizes.max() / 2)
-    separations = [_Separation(is_detached, is_detached, *np.zeros((4, len(amounts)), bool))]
+    separations = [_Separation(is_detached, is_detached, *np.zeros((5, len(amounts)), bool))]
     separations += [_inspect_labels(column, is_late) for _, column in context.items()]
     rows = _Separation(*np.any(separations, axis=0))
     is_large = amounts > 1.5 * np.roll(np.maximum.accumulate(amounts), 1)
@@ -100,7 +109,7 @@ def _classify_rows(
     is_summary = (rows.is_exceptional | is_repeated) & is_statistic & (score >= 2)
     is_doubtful = is_statistic & (score >= 1) | is_usual | is_footer & rows.is_unique_total
     is_doubtful |= is_match & (2 * is_match[~is_summary].sum() > is_candidate[~is_summary].sum())
-    is_doubtful |= is_near & rows.is_odd & is_footer[rows.is_odd].all()
+    is_doubtful |= is_near & (rows.is_odd & is_footer[rows.is_odd].all() | rows.is_abbreviation)
 
     # The rows beside a summary at the end of the table are likely to be further statistics.
     if (is_below := np.logical_or.accumulate(is_summary & is_footer)).any():
@@ -127,17 +136,23 @@ def _inspect_labels(column: pd.Series, is_late: Array) -> _Separation:
     is_category = (counts > max(len(text) / 3, 1)) & np.isin(codes, codes[1:][np.diff(codes) == 0])
     is_total = text.str.fullmatch(TOTAL_PATTERN)[codes] & ~is_category
     unique_share = (counts == 1).mean()
-    is_odd = ~has_digit & ~is_blank & ~is_category
+    # A random code may have no digit, but has the length of the other codes.
+    lengths = text.str.len().to_numpy()[codes]
+    is_code = (lengths == np.median(lengths[has_digit])) if has_digit.any() else has_digit
+    is_code &= (counts == 1) & (text.str.contains("[0-9][A-Za-z]")[codes].mean() > 0.3) & ~is_total
+    is_odd = ~has_digit & ~is_blank & ~is_category & ~is_code
     is_odd &= (has_digit.mean() >= 0.5) | (counts > 1) & (unique_share > 0.5)
-    # A unique number counts only at the end, where it may be the sum of the endowments.
-    is_unique = (counts == 1) & (unique_share < 1 / 3)
-    is_unique[:-_MAX_FOOTER_ROWS] &= ~text.str.fullmatch("[0-9.]+")[codes[:-_MAX_FOOTER_ROWS]]
+    # A unique number at the end may be the sum of the endowments, unless it is the next ID.
+    digits = pd.Series(text.where(text.str.fullmatch(r"[0-9]+\.?[0-9]*"), "nan"))
+    numbers = digits.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)[codes]
+    is_id = ~np.isnan(numbers) & (~is_late | (np.diff(numbers, prepend=np.nan) == 1))
+    is_unique = (counts == 1) & (unique_share < 1 / 3) & ~is_id
     is_apart = is_total | is_odd | is_unique | is_blank & (is_blank.mean() < 0.5)
     is_unique_total = is_total & (counts == 1)
     is_exceptional = is_unique_total | is_apart & ~is_apart[~is_late].any()
-    return _Separation(
-        is_apart, is_exceptional, is_odd, is_total, is_unique_total, is_unique_total & is_odd
-    )
+    totals = is_total, is_unique_total, is_unique_total & is_odd
+    is_abbreviation = text.str.fullmatch(_ABBREVIATION_PATTERN)[codes] & (counts == 1)
+    return _Separation(is_apart, is_exceptional, is_odd, *totals, is_abbreviation)
 
 
 def _match_statistics(
