@@ -11,8 +11,7 @@
 
 # Snakemake imports this package at every start, so each name is loaded on first use.
 from altruism.errors import AltruismError
-lazy from altruism.api.fits import run_fit
-lazy from altruism.api.replicates import (
+lazy from altruism.api.cell_calls import (
     build_graph,
     load,
     load_agents,
@@ -21,8 +20,9 @@ lazy from altruism.api.replicates import (
     simulate_agents,
     simulate_histories,
 )
-lazy from altruism.api.sessions import estimate_power, simulate_sessions
-lazy from altruism.api.sweeps import load_sweep, run_sweep
+lazy from altruism.api.fit_calls import run_fit
+lazy from altruism.api.session_calls import estimate_power, simulate_sessions
+lazy from altruism.api.sweep_calls import load_sweep, run_sweep
 lazy from altruism.figures.plots import (
     plot_heatmap,
     plot_histograms,
@@ -32,7 +32,7 @@ lazy from altruism.figures.plots import (
 )
 lazy from altruism.fitting.posterior import FitResult
 lazy from altruism.parameters import Parameters
-lazy from altruism.statistics.measures import assign_bins
+lazy from altruism.statistics.distributions import assign_bins
 lazy from altruism.tables.final_state import FinalState
 lazy from altruism.tables.sweep import Sweep
 

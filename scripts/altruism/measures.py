@@ -8,7 +8,7 @@ import numpy as np
 
 from altruism.arrays import Array, Records
 from altruism.parameters import Parameters
-from altruism.statistics.measures import COLLAPSED, compute_gini, compute_histograms
+from altruism.statistics.distributions import COLLAPSED, compute_gini, compute_histograms
 lazy from altruism.statistics import drift, intervals
 
 TRAJECTORY_MEASURES = ("mean_donation", "mean_aspiration", "spread")  # along each trajectory

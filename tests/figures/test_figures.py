@@ -316,18 +316,18 @@ def test_distance_maps_span_their_values_and_mark_the_best_cell(sweep):
     handles = get_legend_handles(chart.figure)
     for index, treatment in enumerate(["low", "high"]):
         *maps, histogram_ax = chart.figure.axes[3 * index : 3 * index + 3]
-        table = comparison.read("distances.csv", treatment=[treatment])
+        table = comparison.read_table("distances.csv", treatment=[treatment])
         best = table["total_variation"].argmin()
         for ax, column in zip(maps, ["total_variation", "wasserstein"], strict=True):
             assert_heatmap_matches(ax, table, column, label_ax=maps[0])
             assert treatment in ax.get_title("left")
-            limits = comparison.read("distances.csv")[column].agg(["min", "max"])
+            limits = comparison.read_table("distances.csv")[column].agg(["min", "max"])
             assert ax.collections[0].get_clim() == tuple(limits)
             marker = find_line(ax, "Best cell").get_xydata()
             assert marker.tolist() == [[best % 3 + 0.5, best // 3 + 0.5]]
         expected = {
-            "Laboratory": comparison.read("histogram.csv", treatment=[treatment])["data"],
-            "Model": comparison.read("histogram.csv", treatment=[treatment])["model"],
+            "Laboratory": comparison.read_table("histogram.csv", treatment=[treatment])["data"],
+            "Model": comparison.read_table("histogram.csv", treatment=[treatment])["model"],
         }
         assert_bars_match(histogram_ax, handles, expected)
         bins = chart.data[chart.data["treatment"] == treatment].dropna(subset="bin_start")
@@ -338,7 +338,7 @@ def test_distance_maps_span_their_values_and_mark_the_best_cell(sweep):
 def test_distance_map_shows_the_least_over_further_axes():
     sweep = create_grid_sweep(learning_rate=[0.1, 0.2], habituation=[0.3, 0.4], noise=[0, 0.1, 0.2])
     comparison = create_comparison(sweep)
-    squares = comparison.read("distances.csv").groupby(
+    squares = comparison.read_table("distances.csv").groupby(
         ["learning_rate", "habituation"], as_index=False
     )
     first, second, *_ = build_styled(build_distance_chart, sweep, comparison).figure.axes
@@ -350,7 +350,7 @@ def test_distance_line_has_the_sampling_level_in_its_legend():
     comparison = create_comparison(sweep)
     chart = build_styled(build_distance_chart, sweep, comparison)
     ax, label = chart.figure.axes[0], "Expected from sampling alone"
-    points = comparison.read("distances.csv")[["envious_share", "total_variation"]].to_numpy()
+    points = comparison.read_table("distances.csv")[["envious_share", "total_variation"]].to_numpy()
     assert_allclose(ax.lines[0].get_xydata(), points)
     assert_allclose(find_line(ax, "Best cell").get_xydata(), [points[points[:, 1].argmin()]])
     assert_allclose(find_line(ax, label).get_ydata(), 0.07)

@@ -12,7 +12,7 @@ from altruism.config.designs import get_point
 from altruism.fitting.best_cell import estimate_distance
 from altruism.fitting.inference import Inference, read_fitted_treatments
 from altruism.fitting.posterior import summarize_differences, summarize_marginals
-from altruism.statistics.measures import compute_histograms, compute_total_variation
+from altruism.statistics.distributions import compute_histograms, compute_total_variation
 from altruism.store.cells import Partition
 from altruism.study.definition import read_study
 from support.fit_support import (

@@ -15,7 +15,7 @@ from altruism.figures import fit_charts as fit_figures
 from altruism.fitting.inference import read_fitted_treatments
 from altruism.report.fit_section import build_fit_section
 from altruism.report.result_files import ResultDirectory
-from altruism.statistics.measures import compute_histograms
+from altruism.statistics.distributions import compute_histograms
 from altruism.store.tables import read_csv
 from altruism.study.definition import read_study
 from support.figure_checks import assert_legible, build_styled

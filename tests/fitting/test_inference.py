@@ -21,7 +21,7 @@ from altruism.fitting.posterior import (
 )
 from altruism.fitting.results import tabulate_differences, tabulate_posterior
 from altruism.fitting.sampler import Proposal, adapt_proposal
-from altruism.statistics.measures import compute_histograms
+from altruism.statistics.distributions import compute_histograms
 from altruism.store.cells import Partition
 from support.fit_support import (
     build_fit,

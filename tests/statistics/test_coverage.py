@@ -15,7 +15,7 @@ from SALib.test_functions import Ishigami
 import altruism
 from altruism.config.designs import build_unit_problem
 from altruism.lab.observations import BUILT_IN
-from altruism.statistics import intervals, measures
+from altruism.statistics import distributions, intervals
 from altruism.statistics.contrasts import compare_samples, compute_contrasts
 from altruism.statistics.drift import estimate_change, flag_drifting_cells
 from altruism.statistics.sample import Sample, build_sample, describe_sample
@@ -86,7 +86,7 @@ def test_dataset_intervals(name, is_clustered, size, trial_count):
     label = f"{name}, {size} {'clusters' if is_clustered else 'decisions'}"
     expected = {
         "mean_donation": population.mean,
-        "gini_bins": measures.compute_gini(population.histogram),
+        "gini_bins": distributions.compute_gini(population.histogram),
         "gini_donations": population.gini_donations,
     }
     assert_coverage(label, map(describe_sample, samples), expected)
@@ -100,18 +100,18 @@ def test_dataset_intervals(name, is_clustered, size, trial_count):
             )
             for sample in samples
         )
-        distance = measures.compute_total_variation(model, population.histogram)
+        distance = distributions.compute_total_variation(model, population.histogram)
         assert_coverage(f"{label}, {model_name} model", rows, {"total_variation": distance})
 
 
 def assert_cell_coverage(label, donations, replicate_count, trial_count, drifts=None):
     """Draw cells from the pool `donations`, of shape (replicates, agents)."""
     rng, target = np.random.default_rng(0), BUILT_IN["engel"].histogram
-    frequencies = measures.compute_histograms(donations)
-    gini_bins = measures.compute_gini(frequencies)
+    frequencies = distributions.compute_histograms(donations)
+    gini_bins = distributions.compute_gini(frequencies)
     values = {
         "mean_donation": donations.mean(axis=1, dtype=float),
-        "gini_donations": measures.compute_gini(donations),
+        "gini_donations": distributions.compute_gini(donations),
     }
     rows = []
     for indices in rng.integers(len(donations), size=(trial_count, replicate_count)):
@@ -125,9 +125,9 @@ def assert_cell_coverage(label, donations, replicate_count, trial_count, drifts=
         rows.append(row if drifts is None else row | estimate_change("drift", drifts[indices]))
     histogram = frequencies.mean(axis=0)
     expected = {name: column.mean() for name, column in values.items()} | {
-        "gini_bins": measures.compute_gini(histogram),
+        "gini_bins": distributions.compute_gini(histogram),
         "gini_bins_per_run": gini_bins.mean(),
-        "total_variation": measures.compute_total_variation(histogram, target),
+        "total_variation": distributions.compute_total_variation(histogram, target),
         **({} if drifts is None else {"drift": drifts.mean()}),
     }
     assert_coverage(f"{label}, {replicate_count} replicates", rows, expected)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from altruism.lab.observations import BUILT_IN
-from altruism.statistics import intervals, measures
+from altruism.statistics import distributions, intervals
 from altruism.statistics.contrasts import adjust_holm
 from altruism.statistics.drift import estimate_change
 from altruism.statistics.power import estimate_rejection_rate
@@ -19,30 +19,30 @@ from altruism.store.tables import read_csv, write_csv
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_a_value_on_an_edge_belongs_to_the_bin_above(dtype):
     shares = np.array([0, 0.3, 0.6, 0.7, 0.49999994, 0.4999, 90 / 300, 1 - 0.7, 1], dtype)
-    assert measures.get_bin_index(shares).tolist() == [0, 3, 6, 7, 5, 4, 3, 3, 9]
+    assert distributions.get_bin_index(shares).tolist() == [0, 3, 6, 7, 5, 4, 3, 3, 9]
 
 
 def test_the_two_gini_measures_run_in_opposite_directions():
     equal, flat, zero = np.full(10, 0.3), np.arange(10) / 10, np.zeros(10)
     donations = np.array([equal, flat, zero])
-    assert measures.compute_gini(measures.compute_histograms(donations)) == pytest.approx(
+    assert distributions.compute_gini(distributions.compute_histograms(donations)) == pytest.approx(
         [0.9, 0, 0.9]
     )
-    assert measures.compute_gini(donations).tolist() == [0, pytest.approx(11 / 30), 0]
+    assert distributions.compute_gini(donations).tolist() == [0, pytest.approx(11 / 30), 0]
 
 
 @given(st.lists(st.floats(1e-6, 1), min_size=1, max_size=30))
 def test_gini_is_half_the_relative_mean_difference(values):
     x = np.array(values)
-    assert measures.compute_gini(x) == pytest.approx(
+    assert distributions.compute_gini(x) == pytest.approx(
         np.abs(x[:, None] - x).mean() / 2 / x.mean(), abs=1e-9
     )
 
 
 def test_distances():
     first, second = np.eye(10)[0], (np.eye(10)[0] + np.eye(10)[4]) / 2
-    assert measures.compute_total_variation(first, second) == 0.5
-    assert measures.compute_wasserstein_distance(first, second) == pytest.approx(0.2)
+    assert distributions.compute_total_variation(first, second) == 0.5
+    assert distributions.compute_wasserstein_distance(first, second) == pytest.approx(0.2)
 
 
 def test_one_replicate_gives_blank_intervals():
@@ -77,8 +77,10 @@ def test_a_large_datasets_gini_measures_have_95_percent_intervals():
     shares = np.repeat([0.05, 0.35, 0.55], [300, 150, 50])
     row = describe_sample(build_sample(shares, np.ones(len(shares))))
     statistics = {
-        "gini_donations": measures.compute_gini,
-        "gini_bins": lambda x: measures.compute_gini(measures.compute_histograms(x[None])[0]),
+        "gini_donations": distributions.compute_gini,
+        "gini_bins": lambda x: distributions.compute_gini(
+            distributions.compute_histograms(x[None])[0]
+        ),
     }
     for name, statistic in statistics.items():
         margin = min(row[f"{name}_high"] - row[name], row[name] - row[f"{name}_low"])
@@ -92,8 +94,8 @@ def test_a_large_cells_histogram_measures_have_95_percent_intervals():
     row = intervals.compute_gini_bins_interval(frequencies)
     row |= intervals.compute_total_variation_interval(frequencies, target)
     statistics = {
-        "gini_bins": lambda x: measures.compute_gini(x.mean(axis=0)),
-        "total_variation": lambda x: measures.compute_total_variation(x.mean(axis=0), target),
+        "gini_bins": lambda x: distributions.compute_gini(x.mean(axis=0)),
+        "total_variation": lambda x: distributions.compute_total_variation(x.mean(axis=0), target),
     }
     for name, statistic in statistics.items():
         expected = compute_jackknife_margin(statistic, frequencies)
@@ -136,9 +138,9 @@ def test_the_built_in_datasets_have_their_published_values():
     assert (engel.mean, moblab.mean, moblab.n) == pytest.approx((0.2725, 0.2586, 13_232), abs=5e-5)
     percent = [33.93, 6.64, 10.74, 10.19, 15.32, 20.73, 0.97, 0.54, 0.36, 0.59]
     assert 100 * moblab.histogram == pytest.approx(percent, abs=0.005)
-    assert measures.compute_total_variation(engel.histogram, moblab.histogram) == pytest.approx(
-        0.15, abs=0.005
-    )
+    assert distributions.compute_total_variation(
+        engel.histogram, moblab.histogram
+    ) == pytest.approx(0.15, abs=0.005)
 
 
 def test_names_stay_text_in_csv_files(tmp_path):

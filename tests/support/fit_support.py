@@ -7,7 +7,7 @@ import numpy as np
 from scipy import stats
 
 from altruism.config.designs import get_point
-from altruism.config.fits import FitSettings
+from altruism.config.fit_settings import FitSettings
 from altruism.fitting.inference import Inference
 from altruism.lab.observations import Observations
 from altruism.simulation.replicates import simulate_replicates

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from altruism.config.fits import FitSettings
+from altruism.config.fit_settings import FitSettings
 from altruism.config.settings import ScenarioSettings
 from altruism.errors import AltruismError
 from altruism.layout import TEXT_COLUMNS

@@ -10,7 +10,7 @@ from pydantic import (
 
 from altruism.config.datasets import DatasetSettings
 from altruism.config.figures import FigureSettings
-from altruism.config.fits import FitSettings
+from altruism.config.fit_settings import FitSettings
 from altruism.config.ranges import Section
 from altruism.config.types import (
     Count,

@@ -41,7 +41,10 @@ _DISTANCES = (get_measure("total_variation"), get_measure("wasserstein"))
 
 def build_distance_chart(sweep: Sweep, source: TableSource) -> Chart:
     """distances.csv has a row for each treatment and cell, and histogram.csv has the best cells."""
-    all_distances, histograms = source.read("distances.csv"), source.read("histogram.csv")
+    all_distances, histograms = (
+        source.read_table("distances.csv"),
+        source.read_table("histogram.csv"),
+    )
     treatments = list(histograms["treatment"].unique())[:MAX_TREATMENTS]
     measures = _DISTANCES if len(treatments) <= MAX_DETAILED_TREATMENTS else _DISTANCES[:1]
     panel_count = len(measures) + 1

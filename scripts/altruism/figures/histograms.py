@@ -115,7 +115,7 @@ def _build_chart(
     sweep: Sweep, source: TableSource, facets: Sequence[Facet], ax: Axes | None = None
 ) -> Chart:
     shown = sweep.summary.iloc[row_indices := list_row_indices(facets)]
-    histograms = source.read("histograms.parquet", cell=shown["cell"])
+    histograms = source.read_table("histograms.parquet", cell=shown["cell"])
     data = shown[["cell", "mean_donation", "gini_bins"]].merge(
         histograms[["cell", "bin_start", "bin_end", *_SERIES]], on="cell"
     )

@@ -76,7 +76,7 @@ def _compute_colour_limits(nodes: pd.DataFrame) -> tuple[float, float]:
 
 def build_snapshot_chart(sweep: Sweep, source: TableSource) -> Chart:
     """A panel for each of a few cells, with the agents of its first replicate."""
-    subject, nodes = "Donations on the network", source.read("snapshot_nodes.parquet")
+    subject, nodes = "Donations on the network", source.read_table("snapshot_nodes.parquet")
     networks = sweep.summary.set_index("cell")["network"]
     reason = "No snapshot: every network has too many agents to draw."
     if len(nodes):
@@ -89,7 +89,7 @@ def build_snapshot_chart(sweep: Sweep, source: TableSource) -> Chart:
     max_count = np.clip(MAX_DRAWN_NODES // nodes["cell"].value_counts().max(), 1, MAX_CELL_PANELS)
     titles = select_cells(sweep, nodes["cell"], max_count)
     nodes = nodes[nodes["cell"].isin(titles)]
-    edges = source.read("snapshot_edges.parquet", cell=titles)
+    edges = source.read_table("snapshot_edges.parquet", cell=titles)
     figure, axes = create_figure(len(titles), aspect=1)
     low, high = _compute_colour_limits(nodes)
     colours = ScalarMappable(Normalize(low, high), get_colour_map())
@@ -184,7 +184,7 @@ def _draw_graph(
 
 def build_degree_chart(sweep: Sweep, source: TableSource) -> Chart:
     """A panel for each of a few cells whose learners differ in degree."""
-    subject, degrees = "Donation by degree", source.read("degrees.csv")
+    subject, degrees = "Donation by degree", source.read_table("degrees.csv")
     degrees = degrees[degrees.duplicated("cell", keep=False)]
     if degrees.empty:
         reason = "No comparison of degrees: in each cell, all learners have the same degree."

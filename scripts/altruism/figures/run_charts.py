@@ -67,13 +67,13 @@ def _mark_events(axes: Sequence[Axes], cells: Sequence[int], events: pd.DataFram
 
 def build_event_chart(sweep: Sweep, source: TableSource) -> Chart:
     """A panel for each of a few cells with events, beside the paired runs without them."""
-    events = source.read("events.csv")
+    events = source.read_table("events.csv")
     titles = select_cells(sweep, events["cell"])
     described = _describe_events(events[events["cell"].isin(titles)])
     figure, axes = create_figure(len(titles))
     files = {_SCHEDULED: "trajectories.parquet", _UNSCHEDULED: "unscheduled_trajectories.parquet"}
     runs = pd.concat(
-        source.read(name, cell=titles)[["cell", "step", *series.columns]].assign(
+        source.read_table(name, cell=titles)[["cell", "step", *series.columns]].assign(
             series=series.label
         )
         for series, name in files.items()
@@ -110,7 +110,7 @@ def build_history_chart(sweep: Sweep, source: TableSource) -> Chart:
     """Two panels for each of a few cells, from their first replicate."""
     tracked = sweep.summary[sweep.summary["tracked_agent_count"] > 0]
     titles = select_cells(sweep, tracked["cell"], MAX_HISTORY_CELLS)
-    data = source.read("histories.parquet", cell=titles, replicate=[0])
+    data = source.read_table("histories.parquet", cell=titles, replicate=[0])
     agent_ranks = data.groupby("cell")["agent"].rank(method="dense")
     data = data[agent_ranks <= MAX_DRAWN_AGENTS].dropna(subset="donation").sort_values("step")
     other_types = sorted(set(data["type"]) - {LEARNER_TYPE})

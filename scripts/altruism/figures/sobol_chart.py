@@ -33,7 +33,7 @@ def _describe_sampling_error(indices: pd.DataFrame) -> str:
 
 def build_sensitivity_chart(sweep: Sweep, source: TableSource) -> Chart:
     """A panel for each measure."""
-    indices = source.read("sensitivity.csv")
+    indices = source.read_table("sensitivity.csv")
     groups = indices.groupby("measure", sort=False)
     aspect = 0.25 + 0.17 * indices["parameter"].nunique()
     figure, axes = create_figure(groups.ngroups, aspect=aspect)

@@ -23,7 +23,7 @@ class TableSource(NamedTuple):
 
     tables: Mapping[str, Path | pd.DataFrame]
 
-    def read(self, file_name: str, **selections: Iterable[int]) -> pd.DataFrame:
+    def read_table(self, file_name: str, **selections: Iterable[int]) -> pd.DataFrame:
         """The rows with the selected values, as in `cell=[0, 4]`. Parquet loads no others."""
         table = self.tables[file_name]
         filters = [(column, "in", list(values)) for column, values in selections.items()]

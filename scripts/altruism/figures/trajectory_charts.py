@@ -112,7 +112,7 @@ def build_trajectory_chart(
     """A panel for each cell that `panels` selects. A single panel is drawn on `ax`, if given."""
     facets = arrange_panels(sweep, panels)
     shown = sweep.summary.iloc[row_indices := list_row_indices(facets)]
-    trajectories = source.read("trajectories.parquet", cell=shown["cell"])
+    trajectories = source.read_table("trajectories.parquet", cell=shown["cell"])
     data = shown[["cell"]].merge(trajectories[["cell", "step", *_VALUE_COLUMNS]], on="cell")
     # The tables of version 0.2 have no `second_half_change`, and their `drifting` tests `drift`.
     is_second_half = "second_half_change" in shown

@@ -12,16 +12,16 @@ from altruism.fitting.course_likelihood import CourseLikelihood
 from altruism.fitting.inference import CellReader, Inference
 from altruism.lab.observations import Observations
 from altruism.simulation.responses import round_to_tokens
-from altruism.statistics.intervals import (
-    compute_confidence_interval,
-    compute_total_variation_interval,
-)
-from altruism.statistics.measures import (
+from altruism.statistics.distributions import (
     DISTANCES,
     PAPER_BINS,
     compute_total_variation,
     compute_wasserstein_distance,
     get_bin_index,
+)
+from altruism.statistics.intervals import (
+    compute_confidence_interval,
+    compute_total_variation_interval,
 )
 from altruism.store.cells import Cell, Partition
 from altruism.tables.gifts import TokenCount, compute_response_histograms

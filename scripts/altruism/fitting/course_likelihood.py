@@ -25,7 +25,7 @@ from altruism.fitting.course_statistics import (
 from altruism.lab.courses import Course
 from altruism.lab.observations import Observations
 from altruism.simulation.responses import round_to_tokens
-from altruism.statistics.measures import PAPER_BINS, get_bin_index
+from altruism.statistics.distributions import PAPER_BINS, get_bin_index
 from altruism.store.cells import Cell, Partition, split_range
 from altruism.study.fits import Fit
 from altruism.tables.gifts import TokenCount

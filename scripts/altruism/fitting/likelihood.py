@@ -11,7 +11,7 @@ from scipy.special import gammaln, rel_entr
 
 from altruism.arrays import Array, Records
 from altruism.lab.observations import Observations
-from altruism.statistics.measures import PAPER_BINS, compute_total_variation
+from altruism.statistics.distributions import PAPER_BINS, compute_total_variation
 from altruism.store.cells import Cell
 from altruism.tables.gifts import TokenCount, compute_response_histograms
 

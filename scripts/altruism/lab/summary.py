@@ -11,8 +11,8 @@ from altruism.config.datasets import DatasetSettings
 from altruism.lab.dataset import read_dataset
 from altruism.lab.observations import Observations
 from altruism.statistics.contrasts import compute_contrasts
+from altruism.statistics.distributions import DISTANCES, PAPER_BINS
 from altruism.statistics.intervals import build_interval
-from altruism.statistics.measures import DISTANCES, PAPER_BINS
 from altruism.statistics.sample import Sample, describe_sample, estimate_mean, resample_histograms
 from altruism.store.tables import write_csv
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from altruism.lab.observations import BUILT_IN
 from altruism.paper.experiments import Experiment, find_experiments
-from altruism.statistics.measures import compute_gini
+from altruism.statistics.distributions import compute_gini
 from altruism.store.tables import write_csv
 
 HOLDS, DOES_NOT_HOLD, NOT_TESTED = "holds", "does not hold", "not tested"

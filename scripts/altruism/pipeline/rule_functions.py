@@ -52,6 +52,7 @@ class Pipeline:
         # The garbage collector need not traverse every imported library, now or at exit.
         gc.freeze()
         atexit.register(gc.freeze)
+        gc.set_threshold(100_000)  # Nor need it run hundreds of times during the later imports.
         cancellation.install_signal_handlers()
         if self.context.is_batch_worker:
             self.study = Study(Settings(), {}, {}, {})
@@ -198,6 +199,10 @@ class Pipeline:
             warn_if_fma_is_missing(logger.warning)
 
     def finish_run(self) -> None:
+        # Snakemake's rate limiter leaves timers, which would delay the exit by up to a second.
+        for thread in threading.enumerate():
+            if isinstance(thread, threading.Timer) and "JobScheduler" in repr(thread.function):
+                thread.cancel()
         for batch in self.plan.job_sizes:
             self.context.resolve_path(batches.get_manifest_path(batch)).unlink(missing_ok=True)
         report = self.context.resolve_path(layout.REPORT)

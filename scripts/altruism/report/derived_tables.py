@@ -21,7 +21,7 @@ from altruism.report.formatting import (
     italicize_rates,
 )
 from altruism.report.result_files import ResultDirectory, ScenarioResults
-from altruism.statistics.measures import DISTANCES
+from altruism.statistics.distributions import DISTANCES
 from altruism.tables.headlines import list_treatment_columns, select_headline_cells
 
 _POOLED_AXES = {"learning_rate", "habituation"}

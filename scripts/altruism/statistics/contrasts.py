@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from altruism.arrays import Array
+from altruism.statistics.distributions import compute_wasserstein_distance
 from altruism.statistics.intervals import (
     build_interval,
     combine_degrees_of_freedom,
@@ -17,7 +18,6 @@ from altruism.statistics.intervals import (
     compute_t_test_p_value,
     get_critical_value,
 )
-from altruism.statistics.measures import compute_wasserstein_distance
 from altruism.statistics.sample import Sample
 
 # Enough for Holm's correction to reject at 5% among the 276 pairs of 24 treatments.

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtr, stdtr, stdtrit
 
 from altruism.arrays import Array
-from altruism.statistics.measures import PAPER_BINS, compute_gini, compute_total_variation
+from altruism.statistics.distributions import PAPER_BINS, compute_gini, compute_total_variation
 
 MAX_GINI_BINS = 1 - 1 / PAPER_BINS
 # A fraction of a term's own margin. In simulations, 1/2 undercovers a flat histogram at n = 30.

@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from altruism.arrays import Array
+from altruism.statistics.distributions import PAPER_BINS, compute_sorted_gini, get_bin_index
 from altruism.statistics.intervals import (
     build_interval,
     compute_minimum_margin,
     estimate_gini_bins,
     get_critical_value,
 )
-from altruism.statistics.measures import PAPER_BINS, compute_sorted_gini, get_bin_index
 
 _MAX_RESAMPLED_CLUSTERS = 1000
 

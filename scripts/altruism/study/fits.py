@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from altruism.config.columns import check_fit_columns
 from altruism.config.designs import Point, Varied, get_point
-from altruism.config.fits import MAX_DEFAULT_TRIALS, FitSettings
+from altruism.config.fit_settings import MAX_DEFAULT_TRIALS, FitSettings
 from altruism.config.ranges import Interval
 from altruism.config.rule_parameters import get_own_fields
 from altruism.config.settings import Settings

@@ -9,7 +9,7 @@ from altruism.arrays import Records, concatenate_records
 from altruism.config.columns import HISTOGRAM_COLUMNS, TRAJECTORY_COLUMNS
 from altruism.execution import cancellation
 from altruism.measures import TRAJECTORY_MEASURES, Measure, compute_measures
-from altruism.statistics.measures import PAPER_BINS, compute_histograms
+from altruism.statistics.distributions import PAPER_BINS, compute_histograms
 from altruism.store.cells import Cell
 from altruism.study.user_measures import UserMeasure
 from altruism.tables.final_state import evaluate_measures

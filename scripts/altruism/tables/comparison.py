@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from altruism.arrays import Array
-from altruism.statistics.measures import DISTANCES, PAPER_BINS
+from altruism.statistics.distributions import DISTANCES, PAPER_BINS
 from altruism.store.index import StoreIndex
 from altruism.store.tables import read_csv, read_frequencies, write_csv
 from altruism.study.scenarios import Scenario

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from altruism.arrays import Array, Records
+from altruism.statistics.distributions import PAPER_BINS
 from altruism.statistics.intervals import compute_confidence_interval
-from altruism.statistics.measures import PAPER_BINS
 from altruism.store.cell_files import build_header
 from altruism.store.cells import Partition, format_value
 from altruism.store.index import StoreIndex

@@ -8,7 +8,7 @@ import numpy as np
 from altruism.arrays import Array, Records
 from altruism.simulation.responses import report_expectations, round_to_tokens
 from altruism.simulation.seeds import CellSeed
-from altruism.statistics.measures import PAPER_BINS, compute_histograms
+from altruism.statistics.distributions import PAPER_BINS, compute_histograms
 from altruism.store.cells import Cell
 from altruism.study.scenarios import Scenario
 lazy from altruism.simulation.compiler.program import build_programs

@@ -13,7 +13,7 @@ from altruism.config.columns import HISTOGRAM_COLUMNS, POOL_COLUMNS
 from altruism.config.designs import Axis
 from altruism.measures import estimate_measures
 from altruism.parameters import ParameterValue
-from altruism.statistics.measures import PAPER_BINS
+from altruism.statistics.distributions import PAPER_BINS
 from altruism.store.cells import format_value
 from altruism.store.tables import read_csv, write_csv
 from altruism.study.scenarios import Scenario

@@ -11,7 +11,7 @@ lazy from SALib.analyze import sobol
 
 from altruism.arrays import Array
 from altruism.execution import cancellation
-from altruism.statistics.measures import compute_gini
+from altruism.statistics.distributions import compute_gini
 from altruism.store.tables import read_csv, write_csv
 from altruism.study.scenarios import Scenario
 from altruism.tables.cell_statistics import CellStatistics

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator, Field
 
-from altruism.api.replicates import Call, get_node_names, validate_call
+from altruism.api.cell_calls import Call, get_node_names, validate_call
 from altruism.arrays import Array
 from altruism.config.validation import ConfigError, check_limits, raise_config_error
 from altruism.errors import AltruismError
