@@ -171,6 +171,8 @@ def find_later_headers(context: pd.DataFrame, filters: pd.DataFrame, has_amount:
     """
     amount_counts = np.cumsum(has_amount)
     is_header: Array = ~has_amount & (amount_counts > 0) & (amount_counts < has_amount.sum())
+    if not is_header.any():
+        return is_header
     signs = [~filters.duplicated(keep=False).to_numpy()[is_header]] if filters.size else []
     for _, column in context.items():
         if column[has_amount][:1000].str.fullmatch(r"\W*[0-9][0-9.,]*\W*").mean() > 0.5:

@@ -57,8 +57,9 @@ def find_summary_rows(
 
 def _is_numbering(column: pd.Series) -> bool:
     """Distinct integers neither set a row apart nor group rows, and are slow to compare as text."""
-    is_digits = column.str.isdecimal().all() and column.str.isascii().all()
-    return bool(is_digits and pd.Index(column.astype("float64[pyarrow]").to_numpy(float)).is_unique)
+    if not (column[:100].is_unique and column.str.isdecimal().all() and column.str.isascii().all()):
+        return False
+    return bool(pd.Index(column.astype("float64[pyarrow]").to_numpy(float)).is_unique)
 
 
 def _classify_rows(
@@ -78,6 +79,8 @@ def _classify_rows(
     is_large = amounts > 1.5 * np.roll(np.maximum.accumulate(amounts), 1)
     is_outlier = is_late & (is_large | (decimals > decimals[~is_late].max()))
     is_candidate = rows.is_apart | is_outlier & (len(amounts) > _MIN_TYPICAL_COUNT)
+    if not is_candidate.any():
+        return is_candidate, is_candidate
     is_footer = np.logical_and.accumulate(is_candidate[::-1])[::-1]
     is_footer &= rows_below < _MAX_FOOTER_ROWS
 
@@ -129,30 +132,36 @@ def _count_decimals(amounts: Array) -> Array:
 
 
 def _inspect_labels(column: pd.Series, is_late: Array) -> _Separation:
+    """Each distinct label is judged once. A share is that of the rows."""
     codes, text = pd.factorize(column)
-    counts, is_blank = np.bincount(codes)[codes], text.isin(MISSING_VALUES)[codes]
-    has_digit = text.str.contains("[0-9]")[codes]
+    counts, is_blank = np.bincount(codes), text.isin(MISSING_VALUES)
+    has_digit, is_single, shares = text.str.contains("[0-9]"), counts == 1, counts / len(codes)
+    is_early, is_adjacent = np.zeros((2, len(text)), bool)
+    is_early[codes[~is_late]] = is_adjacent[codes[1:][codes[1:] == codes[:-1]]] = True
     # A frequent label in adjacent rows is a category, such as Average, or Control beside T1.
-    is_category = (counts > max(len(text) / 3, 1)) & np.isin(codes, codes[1:][np.diff(codes) == 0])
-    is_total = text.str.fullmatch(TOTAL_PATTERN)[codes] & ~is_category
-    unique_share = (counts == 1).mean()
-    # A random code may have no digit, but has the length of the other codes.
-    lengths = text.str.len().to_numpy()[codes]
-    is_code = (lengths == np.median(lengths[has_digit])) if has_digit.any() else has_digit
-    is_code &= (counts == 1) & (text.str.contains("[0-9][A-Za-z]")[codes].mean() > 0.3) & ~is_total
-    is_odd = ~has_digit & ~is_blank & ~is_category & ~is_code
-    is_odd &= (has_digit.mean() >= 0.5) | (counts > 1) & (unique_share > 0.5)
+    is_category = (counts > max(len(text) / 3, 1)) & is_adjacent
+    is_total = text.str.fullmatch(TOTAL_PATTERN) & ~is_category
+    is_odd = ~has_digit & ~is_blank & ~is_category
+    is_odd &= (shares @ has_digit >= 0.5) | ~is_single & (shares @ is_single > 0.5)
+    if shares @ text.str.contains("[0-9][A-Za-z]") > 0.3:
+        # A random code may have no digit, but has the length of the other codes.
+        lengths = text.str.len().to_numpy()
+        is_odd &= ~is_single | is_total | (lengths != np.median(lengths[has_digit]))
     # A unique number at the end may be the sum of the endowments, unless it is the next ID.
     digits = pd.Series(text.where(text.str.fullmatch(r"[0-9]+\.?[0-9]*"), "nan"))
-    numbers = digits.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)[codes]
-    is_id = ~np.isnan(numbers) & (~is_late | (np.diff(numbers, prepend=np.nan) == 1))
-    is_unique = (counts == 1) & (unique_share < 1 / 3) & ~is_id
-    is_apart = is_total | is_odd | is_unique | is_blank & (is_blank.mean() < 0.5)
-    is_unique_total = is_total & (counts == 1)
-    is_exceptional = is_unique_total | is_apart & ~is_apart[~is_late].any()
+    numbers = digits.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
+    is_id = ~np.isnan(numbers) & (is_early | (np.diff(numbers, prepend=np.nan) == 1))
+    is_unique = is_single & (shares @ is_single < 1 / 3) & ~is_id
+
+    is_apart = is_total | is_odd | is_unique | is_blank & (shares @ is_blank < 0.5)
+    is_unique_total = is_total & is_single
+    is_exceptional = is_unique_total | is_apart & ~is_apart[is_early].any()
+    is_abbreviation = text.str.fullmatch(_ABBREVIATION_PATTERN) & is_single
     totals = is_total, is_unique_total, is_unique_total & is_odd
-    is_abbreviation = text.str.fullmatch(_ABBREVIATION_PATTERN)[codes] & (counts == 1)
-    return _Separation(is_apart, is_exceptional, is_odd, *totals, is_abbreviation)
+    masks = is_apart, is_exceptional, is_odd, *totals, is_abbreviation
+    return _Separation(
+        *(mask[codes] if mask.any() else np.zeros(len(codes), bool) for mask in masks)
+    )
 
 
 def _match_statistics(

@@ -140,8 +140,9 @@ def _build_typed_table(
     table = build_table(columns, layout, np.arange(1, len(frame) + 1))
     for name, index in layout.column_indices.items():
         column, labels = frame[layout.header[index]], value_labels.get(layout.header[index], {})
-        table.is_stored[name] = np.full(
-            len(frame), not pd.api.types.is_string_dtype(column.dropna())
+        is_text = pd.api.types.is_string_dtype(
+            column.dropna() if column.dtype == object else column
         )
+        table.is_stored[name] = np.full(len(frame), not is_text)
         table.value_labels[name] = {str(k).removesuffix(".0"): v for k, v in labels.items()}
     return table
