@@ -21,4 +21,4 @@ def study(tmp_path):
 @pytest.fixture
 def clone(tmp_path):
     """A copy of the project that a test may edit, in an awkward path."""
-    return Study.clone(tmp_path / "Ana's own study")
+    return Study.clone_project(tmp_path / "Ana's own study")

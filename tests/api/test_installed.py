@@ -65,7 +65,7 @@ def test_an_installed_copy_does_the_whole_job(environment, tmp_path, source):
     study = Study(directory, directory, [environment / "snakemake"])
     shutil.copy(study.config, directory / "config.yaml")
     assert "Report:" in run_command(environment / "snakemake", "--cores", "2", cwd=directory)
-    study.run("--report", "snakemake.html")
+    study.run_snakemake("--report", "snakemake.html")
     assert (
         run_command(
             environment / "python",

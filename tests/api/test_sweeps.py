@@ -67,7 +67,7 @@ def list_cell_files(results):
 
 
 def test_workflow_and_run_sweep_share_cells_tables_and_measures(tmp_path):
-    study = Study(tmp_path).configure(
+    study = Study(tmp_path).write_config(
         scenarios=SCENARIOS, bins=25, measures={"top_donation": {"path": "measures.py"}}
     )
     (tmp_path / "measures.py").write_text(MEASURE_FILE)
@@ -216,7 +216,7 @@ def test_a_terminal_shows_progress(monkeypatch):
 
 def test_sigint_stops_the_threads_and_the_next_sweep_works():
     def send_sigint(state):
-        threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
+        threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start_snakemake()
         return 0
 
     # The first cell ends at once, and the second would take hours.

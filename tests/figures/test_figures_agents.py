@@ -122,11 +122,11 @@ def test_histories_have_a_line_for_each_agent_of_the_first_replicate():
 def test_workflow_draws_the_tables_of_a_scheduled_network(study):
     schedule = [{"step": 10, "free_rider_share": 0.1}]
     scenario = {"network": "erdos_renyi", "schedule": schedule, "tracked_agent_count": 3}
-    study.configure(
+    study.write_config(
         grid={"habituation": 0.5}, scenarios={"all": scenario}, figures={"formats": "pdf"}
     )
     names = ("network", "events", "agent_histories")
-    study.run(*(f"results/scenarios/all/{name}.pdf" for name in names), cores=1)
+    study.run_snakemake(*(f"results/scenarios/all/{name}.pdf" for name in names), cores=1)
 
     def read_table(name):
         return study.read_table(f"scenarios/all/{name}")

@@ -221,8 +221,8 @@ def test_workflow_draws_its_tables_under_a_notebook_backend(study):
     stem = study.results / "scenarios/noisy/histograms"
     # Like Jupyter's backend in an environment without matplotlib-inline.
     environment = os.environ | {"MPLBACKEND": "uninstalled_inline"}
-    study.configure(figures={"formats": "svg", "style": "grayscale"}, panels=1)
-    study.run("results/scenarios/noisy/histograms.svg", env=environment)
+    study.write_config(figures={"formats": "svg", "style": "grayscale"}, panels=1)
+    study.run_snakemake("results/scenarios/noisy/histograms.svg", env=environment)
     assert not stem.with_suffix(".png").exists()
     expected = study.read_table("scenarios/noisy/histograms.parquet")
     for name, rows in (("histograms", expected[:10]), ("histograms_all", expected)):

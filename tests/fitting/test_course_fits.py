@@ -121,18 +121,18 @@ def test_a_design_that_the_model_cannot_follow_is_refused(keys, settings, messag
 @pytest.mark.slow
 def test_the_workflow_fits_a_course_once_and_as_run_fit_does(tmp_path):
     settings = {"free": {"habituation": [0, 1]}, **NOISY, **QUICK}
-    study = Study(tmp_path).configure(
+    study = Study(tmp_path).write_config(
         scenarios={},
         datasets={"lab": SESSIONS | COLUMNS},
         fits={"own": {"dataset": "lab", **settings}},
     )
-    study.run(cores=1)
+    study.run_snakemake(cores=1)
     expected = altruism.run_fit(SESSIONS | COLUMNS, **settings)
     assert (
         study.read_table("fits/own/posterior.csv")["median"][0] == expected.posterior["median"][0]
     )
     assert "validated on simulated sessions only" in (study.results / "report.html").read_text()
-    assert "Nothing to be done" in study.run(cores=1)
+    assert "Nothing to be done" in study.run_snakemake(cores=1)
 
 
 @pytest.mark.verify

@@ -54,7 +54,7 @@ def create_study(directory, **changes):
         parts.append(pd.DataFrame({"arm": treatment, "gave": 100 * donations}))
     pd.concat(parts).to_csv(directory / "lab.csv", index=False, float_format="%.4f")
     config = {"model": MODEL, "scenarios": {}, "datasets": {"lab": DATASET}, "fits": FITS}
-    return study.configure(**config | changes)
+    return study.write_config(**config | changes)
 
 
 def read_fit_table(study, name, fit="both"):
@@ -78,7 +78,7 @@ def compute_distance(study, best, replicates):
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     study = create_study(tmp_path_factory.mktemp("fit"))
-    study.run(RANKING)
+    study.run_snakemake(RANKING)
     return study
 
 
@@ -195,7 +195,7 @@ def test_the_announced_time_is_of_typical_cells(tmp_path):
     """Without noise, the cell at the upper end of these ranges freezes early, and most do not."""
     fit = {"dataset": "engel", "free": {"learning_rate": [0, 1], "habituation": [0, 1]}}
     study = create_study(tmp_path, model={"agents": 200}, fits={"own": fit | {"budget": 4000}})
-    output = study.run("results/fits/own/check.csv", "--dry-run", cores=1)
+    output = study.run_snakemake("results/fits/own/check.csv", "--dry-run", cores=1)
     count, unit = re.search(r"fit own: .* about (\d+) (s|min) on 1 core", output).groups()
     # The games alone: 4,000 cells of 8 runs of 1.1 million games at 2.5 ns, if half are played.
     assert 44 < int(count) * {"s": 1, "min": 60}[unit] < 5 * 44
@@ -272,7 +272,7 @@ def test_editing_a_file_reruns_only_what_depends_on_it(study):
         "by": "arm",
     }
     targets = [f"results/comparisons/noisy/{name}/distances.csv" for name in ("lab", "engel")]
-    study.configure(datasets={"lab": lab}).run(*targets)
+    study.write_config(datasets={"lab": lab}).run_snakemake(*targets)
     summary = study.read_table("datasets/lab/summary.csv")
     assert summary[["treatment", "n", "mean_donation", "left_out"]].to_numpy().tolist() == [
         ["'=a", 1, 0.3, 2],
@@ -281,7 +281,7 @@ def test_editing_a_file_reruns_only_what_depends_on_it(study):
     assert len(study.read_table("comparisons/noisy/lab/distances.csv")) == 8
 
     data.write_text("arm,role,gave\nb,1,1\nb,1,2\n")
-    assert parse_job_counts(study.run(*targets)) == {
+    assert parse_job_counts(study.run_snakemake(*targets)) == {
         "describe_dataset": 1,
         "compare_with_dataset": 1,
         "total": 2,
@@ -293,4 +293,4 @@ def test_editing_a_file_reruns_only_what_depends_on_it(study):
         0,
     ]
     data.write_text("arm,role,gave\nb,1,11\n")
-    assert "row 2 (11) is above the endowment" in study.run(*targets, fails=True)
+    assert "row 2 (11) is above the endowment" in study.run_snakemake(*targets, fails=True)

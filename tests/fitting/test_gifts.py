@@ -126,11 +126,11 @@ def test_the_workflow_and_run_sweep_give_the_same_distances(study):
     datasets = {"lab": lab | {"expectation_column": "guess"}, "engel": None}
     grid = {"learning_rate": [0.2, 0.8], "habituation": [0.5]}
     scenarios = {"single": {"noise": 0.1}, "several": {"grid": grid | {"noise": [0.1, 0.2]}}}
-    study.configure(
+    study.write_config(
         model=MODEL, grid=grid, replicates=3, scenarios=scenarios, datasets={"lab": datasets["lab"]}
     )
     directories = [study.results / "comparisons/single" / name for name in datasets]
-    study.run(
+    study.run_snakemake(
         "results/comparisons/several/engel/best.csv",
         *(f"results/comparisons/single/{name}/best.csv" for name in datasets),
     )

@@ -287,13 +287,13 @@ def test_fits_over_the_same_ranges_share_their_first_round():
 
 
 def test_draws_stop_early_only_where_the_replicates_are_too_few():
-    def estimate(donations, budget):
+    def draw_sample(donations, budget):
         treatments = {"": build_observations(donations)}
         return run_inference(build_fit(NOISE, budget), treatments).estimates[""].sample
 
-    misfit = estimate(np.tile([0.0, 0.5], 5000), budget=64)
+    misfit = draw_sample(np.tile([0.0, 0.5], 5000), budget=64)
     draw_count = compute_effective_size(misfit.weights)
     assert 4 / misfit.simulation_variance <= draw_count < 1600
     assert misfit.effective_size < 100
-    precise = estimate(draw_donations({"noise": 0.3}, 30, seed=1), budget=64)
+    precise = draw_sample(draw_donations({"noise": 0.3}, 30, seed=1), budget=64)
     assert compute_effective_size(precise.weights) >= 1600

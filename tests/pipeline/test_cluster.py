@@ -42,13 +42,13 @@ def test_a_killed_job_is_retried_and_late_cell_files_are_awaited(study, tmp_path
         (tmp_path / "bin" / name).chmod(0o755)
     environment = os.environ | {"PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}"}
     options = ["--profile", "profiles/cluster-generic", "--seconds-between-status-checks", "1"]
-    study.run(SUMMARY, *options, cores=None, env=environment, timeout=200)
+    study.run_snakemake(SUMMARY, *options, cores=None, env=environment, timeout=200)
 
     pattern = r"-V -l select=1:ncpus=(\d+):mem=(\d+)mb -l walltime=(\d+) \S+"
     requests = re.findall(pattern, (tmp_path / "bin/requests").read_text())
     assert requests == [("8", "1750", "360"), ("8", "3500", "720")]
     local = Study(tmp_path / "local")
-    local.run(SUMMARY)
+    local.run_snakemake(SUMMARY)
     assert study.read_cell_files() == local.read_cell_files()
     assert study.read_replicates().equals(local.read_replicates())
 
@@ -57,7 +57,7 @@ def test_the_default_run_has_a_batch_for_each_scenario_and_obeys_settings_for_si
     study.config.write_text("seed: 2017")
     options = ["--set-threads", "simulate=3", "--set-resources", "simulate:runtime=attempt*77"]
     options += ["simulate:slurm_partition=long"]
-    output = study.run("-n", "--profile", "profiles/slurm", *options, cores=8)
+    output = study.run_snakemake("-n", "--profile", "profiles/slurm", *options, cores=8)
     counts = parse_job_counts(output)
     assert (counts["simulate_batch"], counts.get("simulate")) == (5, None)
     assert output.count("threads: 3\n") == output.count("runtime=77") == 5
@@ -99,14 +99,14 @@ def hold_lock(state):
 @pytest.mark.slow
 def test_local_cores_limits_the_jobs_on_the_login_node(study):
     scenarios = {name: {"noise": 0.1} for name in ("a", "b", "c")}
-    study.configure(scenarios=scenarios).run(HEADLINES)
+    study.write_config(scenarios=scenarios).run_snakemake(HEADLINES)
     (study.directory / "measure.py").write_text(EXCLUSIVE_MEASURE)
-    study.configure(scenarios=scenarios, measures={"hold_lock": {"path": "measure.py"}})
+    study.write_config(scenarios=scenarios, measures={"hold_lock": {"path": "measure.py"}})
     options = [HEADLINES, "--profile", "profiles/cluster-generic", "--retries", "0"]
-    output = study.run(*options, "--local-cores", "3", cores=None, fails=True)
+    output = study.run_snakemake(*options, "--local-cores", "3", cores=None, fails=True)
     assert "FileExistsError" in output
     (study.directory / "lock").unlink(missing_ok=True)
-    study.run(*options, "--local-cores", "1", "--forceall", cores=None)
+    study.run_snakemake(*options, "--local-cores", "1", "--forceall", cores=None)
 
 
 @pytest.mark.parametrize(("has_fma", "warning_count"), [(True, 0), (False, 1)])

@@ -38,22 +38,22 @@ def count_files(study):
 
 @pytest.fixture(scope="module")
 def reference(tmp_path_factory):
-    study = Study(tmp_path_factory.mktemp("clean")).configure(**SLOW)
-    study.run(HEADLINES)
+    study = Study(tmp_path_factory.mktemp("clean")).write_config(**SLOW)
+    study.run_snakemake(HEADLINES)
     return study
 
 
 @pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGKILL])
 @pytest.mark.slow
 def test_a_stopped_run_keeps_its_cells_and_ends_like_a_clean_one(study, reference, signal_number):
-    with study.configure(**SLOW).start(HEADLINES, cores=1) as process:
+    with study.write_config(**SLOW).start_snakemake(HEADLINES, cores=1) as process:
         wait_until(study.list_cell_files, process)
         os.killpg(process.pid, signal_number)
         process.communicate(timeout=60)
     kept = len(study.list_cell_files())
     assert 0 < kept < 8
     if signal_number == signal.SIGKILL:
-        study.run("--unlock")
+        study.run_snakemake("--unlock")
     assert len(study.list_new_cells()) == 8 - kept
     assert study.read_cell_files() == reference.read_cell_files()
     assert study.read_replicates().equals(reference.read_replicates())
@@ -67,8 +67,8 @@ def test_a_signal_interrupts_the_kernel(study, signal_number):
         name: {"noise": 0.1, "transient": steps}
         for name, steps in (("noisy", 10), ("long", 900_000_000))
     }
-    study.configure(model=model, grid={"habituation": 0.5}, scenarios=scenarios, replicates=1)
-    with study.start(HEADLINES) as process:
+    study.write_config(model=model, grid={"habituation": 0.5}, scenarios=scenarios, replicates=1)
+    with study.start_snakemake(HEADLINES) as process:
         wait_until((study.directory / SUMMARY).exists, process)
         start_time = psutil.Process(process.pid).cpu_times().user
         wait_until(lambda: psutil.Process(process.pid).cpu_times().user > start_time + 1, process)
@@ -82,12 +82,12 @@ def test_a_signal_interrupts_the_kernel(study, signal_number):
 
 def test_a_write_that_fails_leaves_no_cell_behind(study):
     """A limit on file size stands in for a full disk, which only root could arrange."""
-    study.configure(grid={"agents": [20, 200_000]}, scenarios={"noisy": {"noise": 0.1}})
+    study.write_config(grid={"agents": [20, 200_000]}, scenarios={"noisy": {"noise": 0.1}})
 
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000,) * 2)
 
-    output = study.run(HEADLINES, "--keep-going", fails=True, preexec_fn=limit_file_size)
+    output = study.run_snakemake(HEADLINES, "--keep-going", fails=True, preexec_fn=limit_file_size)
     assert "Cannot write" in output
     assert count_files(study) == 1
     assert len(study.list_new_cells()) == 1
@@ -112,13 +112,13 @@ def test_damaged_and_unrecognized_files_are_named_and_never_averaged_in(study):
             altruism.load(study.results, "noisy")
 
     first.write_bytes(original[:-100])
-    output = study.run(HEADLINES, fails=True)
+    output = study.run_snakemake(HEADLINES, fails=True)
     assert f"{first.name} is missing, damaged" in output
     assert "Delete it and run the command again" in output
 
     first.unlink()
     shutil.copy(second, second.with_name("copy.parquet"))
-    assert "copy.parquet is not a cell file, and is ignored" in study.run(HEADLINES)
+    assert "copy.parquet is not a cell file, and is ignored" in study.run_snakemake(HEADLINES)
     assert study.read_replicates().equals(before)
 
 
@@ -155,7 +155,7 @@ def test_a_worker_with_other_code_simulates_nothing(clone):
         clone.directory / batches.get_manifest_path("queued"), size, [partitions]
     )
     replace_text(clone.directory / "scripts/altruism/simulation/rule.py", "CAP = 0.5", "CAP = 0.4")
-    output = clone.run(batches.get_marker_path("queued"), fails=True)
+    output = clone.run_snakemake(batches.get_marker_path("queued"), fails=True)
     assert "edited after this job was queued" in output
     assert not clone.list_cell_files()
 
@@ -169,6 +169,6 @@ def test_a_read_only_project(clone, tmp_path):
     # Root ignores permissions unless it drops CAP_DAC_OVERRIDE.
     prefix = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
     study = Study(tmp_path / "it's elsewhere", clone.directory, [*prefix, *clone.snakemake])
-    study.run(HEADLINES, env=os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache")})
+    study.run_snakemake(HEADLINES, env=os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache")})
     assert len(study.read_replicates()) == 16
     assert len(list(clone.directory.rglob("*"))) == len(paths) - 1

@@ -19,11 +19,11 @@ def test_three_files_add_a_table_and_a_figure_to_the_report_and_the_archive(clon
     for path, code in steps:
         with (clone.directory / path).open("a") as stream:
             stream.write(textwrap.dedent(code))
-    clone.configure(
+    clone.write_config(
         grid={"learning_rate": [0.1, 0.5]},
         scenarios={"noisy": {"noise": 0.1}, "quiet": {"noise": 0}},
         figures={"formats": "png", "dpi": 50},
-    ).run("write_archive")
+    ).run_snakemake("write_archive")
 
     replicates = altruism.load(clone.results, "noisy")
     expected = replicates["donations"].map(max).groupby(replicates["learning_rate"]).max()

@@ -86,7 +86,9 @@ def test_a_released_study_loads_and_reaches_the_report_without_simulating(releas
     assert_distances_match(
         released, loaded["noisy"], lambda x: np.rint(10 * x).astype(int).clip(0, 9)
     )
-    assert "Every cell file is in use" in released.run("prune", cores=None, use_configfile=False)
+    assert "Every cell file is in use" in released.run_snakemake(
+        "prune", cores=None, use_configfile=False
+    )
 
 
 def test_cells_that_version_0_1_wrote_under_python_3_15_are_found(released):
@@ -148,7 +150,7 @@ def test_a_study_of_version_0_2_simulates_only_its_rule_file_and_its_fit(release
         name: study.read_table(f"scenarios/{name}/cells.csv") for name in PAPER_RULE_SCENARIOS
     }
     old_files = study.list_cell_files()
-    study.run("all", use_configfile=False)
+    study.run_snakemake("all", use_configfile=False)
     assert (study.results / "report.html").exists()
 
     all_files = study.list_cell_files()

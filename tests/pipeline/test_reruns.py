@@ -30,17 +30,17 @@ def assert_frames_equal(first, second):
 
 @pytest.mark.slow
 def test_a_new_grid_value_or_more_replicates_cost_only_themselves(study):
-    assert len(study.configure(replicates=100).list_new_cells()) == 4
+    assert len(study.write_config(replicates=100).list_new_cells()) == 4
     before = study.read_replicates()
 
     grid = SMALL["grid"] | {"learning_rate": [0.1, 0.3, 0.5]}
-    dry = study.configure(replicates=100, grid=grid).run(HEADLINES, "-n")
+    dry = study.write_config(replicates=100, grid=grid).run_snakemake(HEADLINES, "-n")
     new = study.list_new_cells()
     assert parse_job_counts(dry)["simulate"] == len(new) == 2
     assert sorted(re.findall(r"output: results/(cells/\S+)", dry)) == new
     assert all("/l0.3_" in name for name in new)
 
-    dry = study.configure(replicates=200).run(HEADLINES, "-n")
+    dry = study.write_config(replicates=200).run_snakemake(HEADLINES, "-n")
     assert "0 cells stored, 0 to simulate, 4 to extend with replicates" in dry
     new = study.list_new_cells()
     assert len(new) == 4
@@ -49,9 +49,9 @@ def test_a_new_grid_value_or_more_replicates_cost_only_themselves(study):
         study.read_replicates().query("replicate < 100").reset_index(drop=True), before
     )
 
-    assert study.configure(replicates=150, replicates_per_job=7).list_new_cells() == []
+    assert study.write_config(replicates=150, replicates_per_job=7).list_new_cells() == []
     assert study.read_table("headlines.csv")["replicates"].tolist() == [150]
-    assert study.configure(replicates=100).list_new_cells() == []
+    assert study.write_config(replicates=100).list_new_cells() == []
     assert_frames_equal(study.read_replicates(), before)
 
 
@@ -64,9 +64,9 @@ def test_respelling_renaming_and_moving_simulate_nothing(study, tmp_path):
         "model: {slope_tolerance: 1e-2, window: 10, transient: 3e1, agents: 020}\n"
     )
     shutil.rmtree(study.directory / ".snakemake")
-    assert "Nothing to be done" in study.run(HEADLINES, cores=1)
+    assert "Nothing to be done" in study.run_snakemake(HEADLINES, cores=1)
 
-    other = Study.clone(tmp_path / "another clone").configure(
+    other = Study.clone_project(tmp_path / "another clone").write_config(
         scenarios={"loud": {"noise": 0.1}}, bins=20
     )
     shutil.copytree(study.results, other.results, copy_function=shutil.copy)
@@ -85,7 +85,7 @@ def test_edits_rerun_what_they_affect(clone):
         )
 
     def list_stale_rules():
-        return set(parse_job_counts(clone.run(*targets, "-n"))) - {"total"}
+        return set(parse_job_counts(clone.run_snakemake(*targets, "-n"))) - {"total"}
 
     package = clone.directory / "scripts/altruism"
     targets = [HEADLINES, "results/pooled.png"]
@@ -140,14 +140,14 @@ def test_a_deleted_cell_or_table_is_rebuilt(study):
 @pytest.mark.slow
 def test_dates_cannot_make_a_stale_table_pass_for_current(study):
     study.list_new_cells()
-    study.configure(seed=1).run("-n")
+    study.write_config(seed=1).run_snakemake("-n")
     shutil.rmtree(study.directory / ".snakemake")
     for path in study.results.rglob("*"):
         os.utime(path, (time.time() + 3600,) * 2)
     assert len(study.list_new_cells(SUMMARY)) == 4
     assert set(study.read_replicates()["seed"]) == {1}
     # The headlines still come from the earlier tables.
-    assert "collect_headlines" in parse_job_counts(study.run(HEADLINES))
+    assert "collect_headlines" in parse_job_counts(study.run_snakemake(HEADLINES))
     interior = study.read_replicates().query("habituation < 1")["mean_donation"].mean()
     assert abs(study.read_table("headlines.csv")["mean_donation"][0] - interior) < 1e-12
 
@@ -161,8 +161,8 @@ def test_values_do_not_depend_on_how_the_work_is_divided(tmp_path):
     ]
     tables = []
     for k, (settings, cores, job_count, options) in enumerate(cases):
-        study = Study(tmp_path / str(k)).configure(**settings)
-        counts = parse_job_counts(study.run(SUMMARY, *options, cores=cores))
+        study = Study(tmp_path / str(k)).write_config(**settings)
+        counts = parse_job_counts(study.run_snakemake(SUMMARY, *options, cores=cores))
         assert counts.get("simulate", 0) + counts.get("simulate_batch", 0) == job_count
         tables.append((study.directory / SUMMARY).read_text())
         loaded = altruism.load(study.results, "noisy")
@@ -176,8 +176,8 @@ def test_values_do_not_depend_on_how_the_work_is_divided(tmp_path):
 @pytest.mark.slow
 def test_a_statistic_that_is_edited_during_a_run_and_restored_leaves_no_stale_table(clone):
     module = clone.directory / "scripts/altruism/tables/cell_statistics.py"
-    clone.configure(model={"agents": 1000}, replicates=30)
-    with clone.start(SUMMARY, cores=1) as process:
+    clone.write_config(model={"agents": 1000}, replicates=30)
+    with clone.start_snakemake(SUMMARY, cores=1) as process:
         wait_until(clone.list_cell_files, process)
         replace_text(module, *HALVED_GINI)
         assert process.wait(timeout=120) == 0
@@ -189,18 +189,20 @@ def test_a_statistic_that_is_edited_during_a_run_and_restored_leaves_no_stale_ta
 
 @pytest.mark.slow
 def test_a_dry_run_of_another_config_changes_nothing(study):
-    study.run(SUMMARY)
-    study.configure(bins=20).run(SUMMARY, "-n")
-    assert "Nothing to be done" in study.configure().run(SUMMARY)
+    study.run_snakemake(SUMMARY)
+    study.write_config(bins=20).run_snakemake(SUMMARY, "-n")
+    assert "Nothing to be done" in study.write_config().run_snakemake(SUMMARY)
     for path in (study.results / "scenarios").rglob("*"):
         path.touch()
-    study.configure(bins=20).run(SUMMARY)
+    study.write_config(bins=20).run_snakemake(SUMMARY)
     assert study.read_table("scenarios/noisy/histograms.parquet")["bin"].max() == 19
 
 
 @pytest.mark.slow
 def test_scenarios_share_their_cells(study):
     scenarios = {"noisy": {"noise": 0.1}, "more": {"noise": 0.1, "habituation": 1, "replicates": 6}}
-    new = study.configure(scenarios=scenarios).list_new_cells("results/scenarios/more/summary.csv")
+    new = study.write_config(scenarios=scenarios).list_new_cells(
+        "results/scenarios/more/summary.csv"
+    )
     assert sorted(name.split("_r")[-1][:3] for name in new) == ["0-3", "0-3", "4-5", "4-5"]
     assert len(study.list_new_cells()) == 2

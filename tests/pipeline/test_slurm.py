@@ -26,8 +26,8 @@ def slurm_prefix():
 
 
 def test_a_killed_batch_keeps_its_cells_and_the_next_ends_like_a_local_run(slurm_prefix, tmp_path):
-    study = Study(tmp_path / "on slurm", snakemake=[*slurm_prefix, SNAKEMAKE]).configure(**SLOW)
-    with study.start(HEADLINES, *OPTIONS, "--retries", "0", cores=None) as process:
+    study = Study(tmp_path / "on slurm", snakemake=[*slurm_prefix, SNAKEMAKE]).write_config(**SLOW)
+    with study.start_snakemake(HEADLINES, *OPTIONS, "--retries", "0", cores=None) as process:
         wait_until(study.list_cell_files, process)
         job = subprocess.check_output(
             [*slurm_prefix, "squeue", "-h", "-o", "%i %C %m %l"], text=True
@@ -47,20 +47,20 @@ def test_a_killed_batch_keeps_its_cells_and_the_next_ends_like_a_local_run(slurm
     assert 0 < kept < 24
 
     assert len(study.list_new_cells(HEADLINES, *OPTIONS, cores=None)) == 24 - kept
-    local = Study(tmp_path / "local").configure(**SLOW)
-    local.run(HEADLINES)
+    local = Study(tmp_path / "local").write_config(**SLOW)
+    local.run_snakemake(HEADLINES)
     assert study.read_cell_files() == local.read_cell_files()
     assert study.list_new_cells(HEADLINES, *OPTIONS, cores=None) == []
 
 
 def test_a_fit_runs_its_rounds_on_the_cluster(slurm_prefix, tmp_path):
     fits = {"own": {"dataset": "engel", "free": {"noise": [0, 1]}, "budget": 16}}
-    study = Study(tmp_path / "slurm", snakemake=[*slurm_prefix, SNAKEMAKE]).configure(
+    study = Study(tmp_path / "slurm", snakemake=[*slurm_prefix, SNAKEMAKE]).write_config(
         scenarios={}, fits=fits
     )
-    output = study.run(*OPTIONS, cores=None)
+    output = study.run_snakemake(*OPTIONS, cores=None)
     # One job for each round: the prior, the posterior, the closest region and the validation.
     assert output.count("has been submitted with SLURM jobid") == 4
-    local = Study(tmp_path / "local").configure(scenarios={}, fits=fits)
-    local.run("results/fits/own/best.csv")
+    local = Study(tmp_path / "local").write_config(scenarios={}, fits=fits)
+    local.run_snakemake("results/fits/own/best.csv")
     assert study.read_table("fits/own/best.csv").equals(local.read_table("fits/own/best.csv"))

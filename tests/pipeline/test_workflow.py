@@ -36,8 +36,8 @@ SHAPES = {
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
-    study = Study(tmp_path_factory.mktemp("shapes")).configure(scenarios=SHAPES, label="A trial")
-    study.output = study.run()
+    study = Study(tmp_path_factory.mktemp("shapes")).write_config(scenarios=SHAPES, label="A trial")
+    study.output = study.run_snakemake()
     return study
 
 
@@ -47,7 +47,7 @@ def test_the_run_is_brief_and_ends_with_the_headlines(finished):
     assert re.search(r"^noisy +2 +0\.\d{3} +0\.\d{3} +0\.\d{3}$", finished.output, re.M)
     assert f"Report:  {finished.results}/report.html" in lines
     assert set(finished.read_table("claims.csv")["verdict"]) == {"not tested"}
-    assert "Nothing to be done" in finished.run()
+    assert "Nothing to be done" in finished.run_snakemake()
 
 
 @pytest.mark.parametrize("scenario", SHAPES)
@@ -106,11 +106,11 @@ def test_a_parameter_with_no_effect_has_no_sensitivity(finished):
 
 
 def test_snakemakes_own_report_and_linter(finished):
-    finished.run("--report", str(finished.directory / "report.zip"))
+    finished.run_snakemake("--report", str(finished.directory / "report.zip"))
     names = zipfile.ZipFile(finished.directory / "report.zip").namelist()
     assert sum(name.endswith("/histograms.png") for name in names) == len(SHAPES)
     # A script would cost a process for each job, so the rules keep their short `run` blocks.
-    lints = set(re.findall(r"^ +\* (.+):$", finished.run("--lint", fails=True), re.M))
+    lints = set(re.findall(r"^ +\* (.+):$", finished.run_snakemake("--lint", fails=True), re.M))
     assert lints == {"Migrate long run directives into scripts or notebooks"}
 
 
@@ -134,7 +134,7 @@ def test_drift_collapse_and_unconverged_runs_are_reported(study):
         "collapsed": one | {"free_rider_share": 0.5},
         "unconverged": one | {"noise": 0.1, "slope_tolerance": 0},
     }
-    study.configure(model=model, scenarios=scenarios, replicates=10).run(HEADLINES)
+    study.write_config(model=model, scenarios=scenarios, replicates=10).run_snakemake(HEADLINES)
     rows = pd.concat(study.read_table(f"scenarios/{name}/summary.csv") for name in scenarios)
     assert rows["drifting"].tolist() == [False, True, False, False]
     assert rows["collapsed_share"].tolist() == [0, 0, 1, 0]
@@ -143,5 +143,5 @@ def test_drift_collapse_and_unconverged_runs_are_reported(study):
 
 def test_many_small_cells_share_jobs(study):
     sample = {"method": "latin_hypercube", "points": 2000, "ranges": RANGES}
-    study.configure(scenarios={"noisy": {"sample": sample}})
-    assert parse_job_counts(study.run(SUMMARY, "-n"))["simulate_batch"] < 20
+    study.write_config(scenarios={"noisy": {"sample": sample}})
+    assert parse_job_counts(study.run_snakemake(SUMMARY, "-n"))["simulate_batch"] < 20

@@ -49,7 +49,7 @@ def home(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def study(home):
-    study = Study(home / "study").configure(
+    study = Study(home / "study").write_config(
         grid={"habituation": 0.5},
         scenarios={"stingy": {"noise": 0.1, "rule_file": str(home / "rules/stingy.py")}},
         datasets={"lab": {"path": "~/lab.csv", "donation": "gave", "endowment": 10}},
@@ -57,7 +57,7 @@ def study(home):
     )
     (study.results / "scenarios/removed").mkdir(parents=True)
     (study.results / "scenarios/removed/summary.csv").write_text("cell\n0\n")
-    assert "Archive: " in study.run("write_archive", cores=1)
+    assert "Archive: " in study.run_snakemake("write_archive", cores=1)
     return study
 
 

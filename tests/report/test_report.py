@@ -35,7 +35,7 @@ def study(tmp_path_factory):
     (study.directory / "measures.py").write_text(MEASURE_FILE)
     shutil.copy(ROOT / "studies/rules/loss_aversion.py", study.directory)
     fit = {"dataset": "lab", "free": {"noise": [0, 1]}, "budget": 32, "fresh_replicates": 8}
-    study.configure(
+    study.write_config(
         label=MARKUP,
         scenarios={
             AWKWARD_NAME: {"noise": 0.1},
@@ -78,7 +78,7 @@ def study(tmp_path_factory):
         figures={"formats": "pdf"},
     )
     shutil.copytree(study.directory, study.results / "scenarios/removed")
-    study.run()
+    study.run_snakemake()
     return study
 
 
@@ -87,11 +87,11 @@ def grid_study(tmp_path_factory):
     """One scenario on the paper's grid, whose trajectories are as long as the paper's."""
     study = Study(tmp_path_factory.mktemp("grid_study"))
     values = {"from": 0, "to": 1, "step": 0.1}
-    study.configure(
+    study.write_config(
         model={"agents": 50},
         grid={"learning_rate": values, "habituation": values},
         figures={"formats": "pdf"},
-    ).run()
+    ).run_snakemake()
     return study
 
 

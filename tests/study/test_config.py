@@ -147,7 +147,7 @@ def test_the_command_refuses_a_bad_config_with_every_error_at_once(study):
         "grid: {habituation: {from: 0, to: 1, step: 0}, learning_rate: []}\n"
         "scenarios: {../up: {}, Envy: {}, envy: {}}\n"
     )
-    output = study.run("--config", "replicates=True", fails=True)
+    output = study.run_snakemake("--config", "replicates=True", fails=True)
     for words in (
         "replicats: unknown key, set to 3. Did you mean `replicates`?",
         "seed: duplicate key, on lines 2 and 3",
@@ -170,7 +170,9 @@ def test_the_command_takes_ordinary_spellings(study):
         b"  habituation: {from: 0.2, to: 0.3, step: 0.025}\r\n"
         b"  noise: 1e-1\r\nscenarios:\r\n  noisy:\r\n"
     )
-    study.run(HEADLINES, "--config", "model={agents: 010, transient: 1e1, slope_tolerance: 1e-2}")
+    study.run_snakemake(
+        HEADLINES, "--config", "model={agents: 010, transient: 1e1, slope_tolerance: 1e-2}"
+    )
     rows = study.read_replicates()
     assert rows["habituation"].tolist() == [0.2, 0.225, 0.25, 0.275, 0.3]
     assert rows[["agents", "transient", "window", "noise"]].iloc[0].tolist() == [10, 10, 1000, 0.1]

@@ -41,7 +41,7 @@ MANY_FILES = "replicates: 20000\nreplicates_per_job: 1\nmodel: {agents: 2}"
 )
 def test_an_absurd_configfile_is_refused(study, text, message):
     study.config.write_text(text)
-    assert message in study.run(SUMMARY, fails=True, preexec_fn=limit_resources)
+    assert message in study.run_snakemake(SUMMARY, fails=True, preexec_fn=limit_resources)
     assert not study.results.exists()
 
 
@@ -49,7 +49,7 @@ def test_an_absurd_config_yaml_is_refused(tmp_path):
     (tmp_path / "Snakefile").write_text("from altruism.layout import WORKFLOW\ninclude: WORKFLOW")
     (tmp_path / "config.yaml").write_text(MERGE_BOMB)
     study = Study(tmp_path, project=tmp_path)
-    assert "1,000,000 items" in study.run(SUMMARY, fails=True, preexec_fn=limit_resources)
+    assert "1,000,000 items" in study.run_snakemake(SUMMARY, fails=True, preexec_fn=limit_resources)
 
 
 def test_simulate_refuses_an_absurd_size():

@@ -58,19 +58,19 @@ class Study:
         self.directory, self.project, self.snakemake = directory, project, snakemake
         self.results, self.config = directory / "results", directory / "study.yaml"
         directory.mkdir(exist_ok=True)
-        self.configure()
+        self.write_config()
 
     @classmethod
-    def clone(cls, directory):
+    def clone_project(cls, directory):
         copy_project(directory)
         return cls(directory, directory)
 
-    def configure(self, **changes):
+    def write_config(self, **changes):
         self.config.write_text(yaml.safe_dump(SMALL | changes, sort_keys=False))
         return self
 
     @contextlib.contextmanager
-    def start(self, *arguments, cores=2, use_configfile=True, **options):
+    def start_snakemake(self, *arguments, cores=2, use_configfile=True, **options):
         command = [*self.snakemake, *arguments]
         command += ["--configfile", self.config] if use_configfile else []
         command += ["--directory", self.directory] if self.directory != self.project else []
@@ -85,8 +85,8 @@ class Study:
                 if process.poll() is None:
                     os.killpg(process.pid, signal.SIGKILL)
 
-    def run(self, *arguments, fails=False, timeout=600, **options):
-        with self.start(*arguments, **options) as process:
+    def run_snakemake(self, *arguments, fails=False, timeout=600, **options):
+        with self.start_snakemake(*arguments, **options) as process:
             output = process.communicate(timeout=timeout)[0]
         assert (process.returncode != 0) == fails, output
         assert not re.search(r'Traceback|File ".*", line', output), output
@@ -103,7 +103,7 @@ class Study:
     def list_new_cells(self, *arguments, **options):
         """Run, by default up to the headlines, and return the cell files that the run wrote."""
         before = self.list_cell_files()
-        output = self.run(*(arguments or [HEADLINES]), **options)
+        output = self.run_snakemake(*(arguments or [HEADLINES]), **options)
         after = self.list_cell_files()
         assert before.items() <= after.items(), "a finished cell was deleted or rewritten"
         new_files = sorted(after.keys() - before.keys())

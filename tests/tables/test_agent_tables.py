@@ -207,7 +207,7 @@ def test_invalid_selections_are_refused(directory):
 @pytest.mark.slow
 def test_the_workflow_runs_every_extension_in_batches(study):
     scenario = EVERYTHING | EDGE_LIST | {"start_dataset": "lab", "tracked_agent_count": 2}
-    study.configure(
+    study.write_config(
         model=SHORT_RUN,
         grid={"memory_decay": [0.1, 0.2]},
         scenarios={"a": {k: v for k, v in scenario.items() if k != "memory_decay"}},

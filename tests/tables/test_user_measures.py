@@ -139,7 +139,9 @@ def test_every_built_in_column_is_reserved():
 
 def test_a_measure_cannot_replace_a_built_in_figure(study):
     (study.directory / "measures.py").write_text("def degree(state): return 0")
-    output = study.configure(measures={"degree": {"path": "measures.py"}}).run("-n", fails=True)
+    output = study.write_config(measures={"degree": {"path": "measures.py"}}).run_snakemake(
+        "-n", fails=True
+    )
     assert "measures.degree: the name is reserved for a built-in figure" in output
 
 
