@@ -9,10 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from types import FunctionType
 
-import numpy as np
 from pydantic import PydanticUserError
+lazy import numpy as np
 
-from altruism.arrays import Array
 from altruism.digests import compute_digest
 from altruism.errors import AltruismError
 from altruism.parameters import Parameters
@@ -21,6 +20,7 @@ from altruism.simulation.rules.declarations import AgentType
 from altruism.simulation.rules.dependencies import DependencyWalker
 from altruism.simulation.rules.importing import RuleImporter, SourceFile, read_source_text
 from altruism.simulation.rules.plain_code import PlainCodeWalker, PopulationFunction
+lazy from altruism.arrays import Array
 
 # The digest of rule.py as it is distributed. Any other rule is not the paper's.
 PAPER_RULE_DIGEST = "bfb78b3a3070d6ee"
