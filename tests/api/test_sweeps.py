@@ -216,7 +216,7 @@ def test_a_terminal_shows_progress(monkeypatch):
 
 def test_sigint_stops_the_threads_and_the_next_sweep_works():
     def send_sigint(state):
-        threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start_snakemake()
+        threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
         return 0
 
     # The first cell ends at once, and the second would take hours.

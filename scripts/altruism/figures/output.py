@@ -2,28 +2,23 @@
 
 import gc
 import math
-import struct
-import zlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
-from PIL.PngImagePlugin import putchunk
 
 from altruism.config.figures import FigureFiles, FigureSettings
 from altruism.figures.chart import Chart, freeze_layout, lay_out_figure
 from altruism.figures.labels import remove_italics
-from altruism.figures.style import MILLIMETRES_PER_INCH, apply_settings, use_plain_text
+from altruism.figures.style import apply_settings, use_plain_text
 from altruism.store.tables import write_csv
 
 PREVIEW_WIDTH_PIXELS = 1063  # 150 dpi at 180 mm. It keeps a report of 20 scenarios under 30 MB.
 # A PNG with more pixels gets a lower resolution. Rendering takes 8 bytes for each pixel.
 MAX_PIXEL_COUNT = 100_000_000
 _METADATA_WITHOUT_DATE = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
-_PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
-_PNG_8_BIT_RGB = bytes([8, 2, 0, 0, 0])  # The header's fields after the size.
 
 
 def save_chart(
@@ -57,36 +52,21 @@ def _write_files(chart: Chart, files: FigureFiles, settings: FigureSettings, lab
 
 
 def _render_image(figure: Figure, dpi: float) -> Image.Image:
-    """The image shares the renderer's pixels. `figure.dpi` becomes its resolution."""
+    """`figure.dpi` becomes the image's resolution."""
     width, height = figure.get_size_inches()
     figure.set_dpi(min(dpi, math.sqrt(MAX_PIXEL_COUNT / (width * height))))
     canvas = FigureCanvasAgg(figure)
     canvas.draw()  # type: ignore[no-untyped-call]
     pixels = canvas.buffer_rgba()  # type: ignore[no-untyped-call]
-    return Image.frombuffer("RGBX", pixels.shape[1::-1], pixels)
-
-
-def _write_png(image: Image.Image, path: Path, dpi: float) -> None:
-    """Write RGB rows without a filter. Pillow tries four on each row, which triples the time."""
-    # Each row starts with its filter type, 0. The stride pads the row before it with that byte.
-    rows = memoryview(image.tobytes("raw", "RGB", 3 * image.width + 1))
-    compressor = zlib.compressobj(level=2)
-    data = compressor.compress(b"\0") + compressor.compress(rows[:-1]) + compressor.flush()
-    pixels_per_metre = round(1000 * dpi / MILLIMETRES_PER_INCH)
-    with path.open("wb") as stream:
-        stream.write(_PNG_SIGNATURE)
-        putchunk(stream, b"IHDR", struct.pack(">II", *image.size), _PNG_8_BIT_RGB)
-        putchunk(stream, b"pHYs", struct.pack(">IIB", pixels_per_metre, pixels_per_metre, 1))
-        putchunk(stream, b"IDAT", data)
-        putchunk(stream, b"IEND")
+    return Image.frombuffer("RGBX", pixels.shape[1::-1], pixels).convert("RGB")
 
 
 def _write_raster_images(figure: Figure, files: FigureFiles, dpi: int) -> None:
     image = None
     if png_path := next((path for path in files.images if path.suffix == ".png"), None):
         image = _render_image(figure, dpi)
-        _write_png(image, png_path, figure.dpi)
+        image.save(png_path, dpi=(figure.dpi, figure.dpi), compress_level=2)
     if image is None or image.width < 0.9 * PREVIEW_WIDTH_PIXELS:
         image = _render_image(figure, PREVIEW_WIDTH_PIXELS / figure.get_figwidth())
-    preview = image.reduce(max(1, round(image.width / PREVIEW_WIDTH_PIXELS))).convert("RGB")
+    preview = image.reduce(max(1, round(image.width / PREVIEW_WIDTH_PIXELS)))
     preview.quantize(method=Image.Quantize.FASTOCTREE).save(files.preview)
