@@ -28,4 +28,4 @@ if [ ! "$environment/installed" -nt constraints.txt ]; then
 fi
 
 qemu-aarch64 -L "$system_libraries" "$environment/bin/python3.15" -m pytest \
-  tests/simulation/test_*_values.py
+  tests/simulation/test_*_values.py tests/simulation/test_library_math.py
