@@ -17,6 +17,7 @@ from altruism.store.cells import ROW_GROUP_BYTES, Partition, estimate_record_byt
 _SECONDS_PER_FILE, _SECONDS_PER_REPLICATE = 4e-3, 5e-5
 _BYTES_PER_ROW_GROUP = 10 * ROW_GROUP_BYTES
 _CACHED_AGENT_COUNT = 100_000  # Beyond about this many agents, a step waits for memory.
+_VECTORIZED_CALL_NANOSECONDS = frozendict(square=2, exp=4, log=4, pow=5)
 _rule_nanoseconds: dict[tuple[object, ...], float] = {}
 
 
@@ -74,10 +75,9 @@ def _estimate_rule_nanoseconds(model: Model) -> float:
             game = build_program(model.rule, parameters).game
         except AltruismError:  # The simulation will report this error at once.
             return 0
-        library_call_count = sum(node.operation == "libm" for node in game.nodes)
-        _rule_nanoseconds[key] = (
-            0.03 * len(game.nodes) + 0.5 * len(game.draws) + 15 * library_call_count
-        )
+        calls = [node.argument for node in game.nodes if node.operation == "libm"]
+        call_nanoseconds = sum(_VECTORIZED_CALL_NANOSECONDS.get(str(name), 15) for name in calls)
+        _rule_nanoseconds[key] = 0.03 * len(game.nodes) + 0.5 * len(game.draws) + call_nanoseconds
     return _rule_nanoseconds[key]
 
 
