@@ -1,7 +1,7 @@
 """The Python interface to one cell, and to a scenario's stored replicates."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -99,6 +99,16 @@ def get_node_names(cell: Cell) -> list[str]:
     return edge_list.node_names if edge_list else []
 
 
+def _simulate_table(
+    partition: Partition, call: Call, build_table: Callable[..., pd.DataFrame], row_count: int
+) -> pd.DataFrame:
+    """The rows that `build_table` gives for all replicates, each of which has `row_count`."""
+    header, node_names = build_header(partition), get_node_names(partition.cell)
+    row_groups = _simulate_row_groups(partition, call, returned_rows=row_count)
+    tables = [build_table(header, records, node_names) for records in row_groups]
+    return pd.concat(tables, ignore_index=True)
+
+
 def _collect_states(row_groups: Iterable[Records]) -> dict[str, list[Array]]:
     states: dict[str, list[Array]] = {name: [] for name in _STATES}
     for records in row_groups:
@@ -152,11 +162,8 @@ def simulate_agents(
     partition, call = _build_partition(
         parameters, replicates=replicates, seed=seed, threads=threads, datasets=datasets
     )
-    header, node_names = build_header(partition), get_node_names(partition.cell)
     row_count = partition.cell.parameters.agents
-    row_groups = _simulate_row_groups(partition, call, returned_rows=row_count)
-    tables = [agent_rows.build_agent_table(header, records, node_names) for records in row_groups]
-    return pd.concat(tables, ignore_index=True)
+    return _simulate_table(partition, call, agent_rows.build_agent_table, row_count)
 
 
 def simulate_histories(
@@ -177,10 +184,7 @@ def simulate_histories(
         raise AltruismError(
             "tracked_agent_count is 0, so there is no history. Set it to 1 or more."
         )
-    header, node_names = build_header(partition), get_node_names(partition.cell)
-    row_groups = _simulate_row_groups(partition, call, returned_rows=row_count)
-    tables = [agent_rows.build_history_table(header, records, node_names) for records in row_groups]
-    return pd.concat(tables, ignore_index=True)
+    return _simulate_table(partition, call, agent_rows.build_history_table, row_count)
 
 
 def build_graph(

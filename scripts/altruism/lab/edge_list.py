@@ -18,7 +18,7 @@ from altruism.lab.edge_checks import EdgeRows, check_edge_rows, read_ties, simpl
 from altruism.lab.header import find_column, find_header_index
 from altruism.lab.readers.formats import GRAPH_SUFFIXES, read_table
 from altruism.lab.readers.raw_table import Layout, RawTable, Row, reject_rows
-from altruism.lab.row_labels import MISSING_VALUES
+from altruism.lab.row_labels import MISSING_VALUES, is_plain_integers
 from altruism.lab.selection import remove_missing_codes, select_rows
 
 _HEADERS = (
@@ -169,16 +169,10 @@ def _read_rows(path: Path, settings: EdgeListSettings) -> Graph:
     return _build_graph(node_names, sources, nodes[1:][is_edge], left_out)
 
 
-def _is_plain_integers(text: pd.Series) -> bool:
-    """Whether every value fits in 64 bits, and has no leading zero."""
-    lengths, is_digits = text.str.len(), text.str.isdecimal() & text.str.isascii()
-    return bool((is_digits & (lengths <= 18) & ~(text.str.startswith("0") & (lengths > 1))).all())
-
-
 def _index_nodes(columns: pd.DataFrame) -> tuple[Array, pd.Series]:
     """The node indices, of shape (columns, rows), and the sorted names. A blank is -1."""
     cells = pd.concat([columns[name] for name in columns], ignore_index=True)
-    if _is_plain_integers(cells):  # Numbers are much faster to compare than text.
+    if is_plain_integers(cells):  # Numbers are much faster to compare than text.
         codes, integers = pd.factorize(cells.astype("int64[pyarrow]").to_numpy(np.int64), sort=True)
         names = pd.Series(pa.array(integers).cast(pa.large_string()), dtype=str)
         return codes.astype(np.int32).reshape(columns.shape[::-1]), names

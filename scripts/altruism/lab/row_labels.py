@@ -26,6 +26,12 @@ def normalize_labels(text: pd.Series) -> pd.Series:
     return pd.Series(labels.str.replace(r"([a-z])\.$", r"\1", regex=True)[codes], text.index)
 
 
+def is_plain_integers(text: pd.Series) -> bool:
+    """Whether every value fits in 64 bits, and has no leading zero."""
+    lengths, is_digits = text.str.len(), text.str.isdecimal() & text.str.isascii()
+    return bool((is_digits & (lengths <= 18) & ~(text.str.startswith("0") & (lengths > 1))).all())
+
+
 def _parse_decimal(label: str) -> float | None:
     return float(label.replace(",", ".")) if _DECIMAL_NUMBER.fullmatch(label) else None
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from altruism.arrays import Array
 from altruism.lab.readers.raw_table import is_below_blank_row
-from altruism.lab.row_labels import MISSING_VALUES
+from altruism.lab.row_labels import MISSING_VALUES, is_plain_integers
 
 # In a column of names, only its meaning sets a label apart. With \s or \S, pandas would use
 # Python's slow regular expressions.
@@ -57,9 +57,9 @@ def find_summary_rows(
 
 def _is_numbering(column: pd.Series) -> bool:
     """Distinct integers neither set a row apart nor group rows, and are slow to compare as text."""
-    if not (column[:100].is_unique and column.str.isdecimal().all() and column.str.isascii().all()):
+    if not (column[:100].is_unique and is_plain_integers(column)):
         return False
-    return bool(pd.Index(column.astype("float64[pyarrow]").to_numpy(float)).is_unique)
+    return bool(pd.Index(column.astype("int64[pyarrow]").to_numpy(np.int64)).is_unique)
 
 
 def _classify_rows(
